@@ -1,0 +1,1 @@
+"""Finishing-time laws of single accumulators."""

@@ -1,0 +1,118 @@
+"""NumPyro's interface to a decision."""
+
+import abc
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+from numpyro.distributions import Distribution
+from numpyro.distributions.util import validate_sample
+
+from alba_jax.distributions import cumulative
+from alba_jax.distributions.density import log_density, log_survivor
+from alba_jax.distributions.support import NO_RESPONSE, TrialSupport, split_value
+from alba_jax.numerics.batch import Shape, as_float, cast_floats, float_type
+from alba_jax.rules.decisions import Decision
+from alba_jax.rules.members import as_counts
+
+
+class DecisionDistribution(Distribution):
+    """The distribution of (rt, response), where rt is a decision's time plus `t0`.
+
+    A value has shape [..., 2]. Responses count from 0. A trial on which no response ever comes is
+    (inf, -1).
+    """
+
+    pytree_data_fields: tuple[str, ...] = ("t0", "available")
+    pytree_aux_fields: tuple[str, ...] = ("n_options",)
+
+    def __init__(
+        self, t0: ArrayLike, available: ArrayLike | None, validate_args: bool | None
+    ) -> None:
+        self.t0 = as_float(t0)
+        self.available = None if available is None else as_counts(available)
+        decision = jax.eval_shape(self.decision)
+        self.n_options = decision.size
+        try:
+            batch_shape = jnp.broadcast_shapes(decision.shape, self.t0.shape)
+        except ValueError:
+            raise ValueError(
+                f"t0 has shape {self.t0.shape}, but the trials have shape {decision.shape}. "
+                "t0 takes one value a trial, with no axis for options."
+            ) from None
+        super().__init__(batch_shape, (2,), validate_args=validate_args)
+
+    @abc.abstractmethod
+    def decision(self) -> Decision:
+        """The model, less its non-decision time."""
+
+    @property
+    def support(self) -> TrialSupport:
+        return TrialSupport(self.n_options)
+
+    @property
+    def has_rsample(self) -> bool:
+        return False
+
+    def validate_args(self, strict: bool = True) -> None:
+        """Raise a ValueError that names any impossible parameter whose value is known."""
+        with jax.ensure_compile_time_eval():
+            requirements = _requirements(self.decision(), self.t0)
+        for requirement, holds in requirements.items():
+            if isinstance(holds, jax.core.Tracer):
+                if strict:
+                    raise RuntimeError("Cannot validate arguments inside jitted code.")
+            elif not np.asarray(holds).all():
+                raise ValueError(f"{type(self).__name__} got an invalid parameter: {requirement}.")
+
+    def sample(self, key: Any, sample_shape: Shape = ()) -> Array:
+        """Exact draws, of shape `sample_shape + batch_shape + (2,)`."""
+        return _sample(self.decision(), self.t0, key, tuple(sample_shape))
+
+    @validate_sample
+    def log_prob(self, value: ArrayLike) -> Array:
+        """Joint log density of the response and its rt: -inf, with gradient 0, where rt <= t0."""
+        rt, response = split_value(value)
+        return log_density(self.decision(), rt - self.t0, response)
+
+    def cdf(self, value: ArrayLike) -> Array:
+        """The defective CDF: the probability of giving that response, by that rt."""
+        rt, response = split_value(value)
+        return cumulative.defective_cdf(self.decision(), rt - self.t0, response)
+
+    def log_sf(self, rt: ArrayLike) -> Array:
+        """Log probability that there has been no response by `rt`."""
+        return log_survivor(self.decision(), jnp.asarray(rt) - self.t0)
+
+    def sf(self, rt: ArrayLike) -> Array:
+        """Probability that there has been no response by `rt`."""
+        return jnp.exp(self.log_sf(rt))
+
+    def choice_probs(self) -> Array:
+        """Probability of each response, of shape `batch_shape + (N,)`."""
+        probs = cumulative.choice_probs(self.decision())
+        return jnp.broadcast_to(probs, jnp.broadcast_shapes(probs.shape, (*self.t0.shape, 1)))
+
+    def quantiles(self, probs: ArrayLike | Sequence[float] = (0.1, 0.3, 0.5, 0.7, 0.9)) -> Array:
+        """Quantiles of rt given each response, of shape `batch_shape + (N,) + probs.shape`.
+
+        They are NaN for a response that never occurs.
+        """
+        levels = jnp.asarray(probs)
+        rts = cumulative.quantiles(self.decision(), levels.ravel()) + self.t0[..., None, None]
+        return rts.reshape(rts.shape[:-1] + levels.shape)
+
+
+def _requirements(decision: Decision, t0: Array) -> dict[str, Array]:
+    return {**decision.requirements(), "t0 must be at least 0": t0 >= 0}
+
+
+@jax.jit(static_argnames="sample_shape")
+def _sample(decision: Decision, t0: Array, key: Array, sample_shape: Shape) -> Array:
+    shape = sample_shape + jnp.broadcast_shapes(decision.shape, t0.shape)
+    t, response = cast_floats(decision, float_type((decision, t0))).draw(key, shape)
+    return jnp.stack([t + t0, jnp.where(t == jnp.inf, NO_RESPONSE, response).astype(t.dtype)], -1)

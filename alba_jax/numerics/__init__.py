@@ -1,0 +1,1 @@
+"""Arithmetic that knows nothing of the models: normal tails, logs, quadrature, roots, tiles."""

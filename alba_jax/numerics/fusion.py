@@ -1,0 +1,58 @@
+"""Ways to steer XLA's CPU compiler. None of them changes a value.
+
+XLA makes one loop of each array that it stores, and copies into that loop every cheap operation
+that feeds the array: a long chain of products with five consumers is computed five times. And it
+does not vectorise a loop that holds a reduction or a concatenation.
+"""
+
+import functools
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from alba_jax.numerics.batch import pad_axes
+
+# Above this length, the time to compile a written-out reduction outweighs what it saves.
+_LONGEST_WRITTEN_OUT = 16
+
+
+def stored(x: Array, like: Array | None = None) -> Array:
+    """Compute `x` once for all its consumers, and its derivative likewise.
+
+    XLA never copies a division, and cannot see that this one is by 1. (A barrier would not do:
+    barriers are removed just before fusion.) A tangent must stay linear, so for one, pass any
+    primal array of its shape as `like`.
+    """
+    like = x if like is None else like
+    like = jax.lax.stop_gradient(like)
+    return x / jnp.where(jnp.isnan(like), like, 1)
+
+
+def _written_out(combine: Callable[[Array, Array], Array], x: Array) -> Array:
+    return functools.reduce(combine, jnp.unstack(x))
+
+
+@jax.custom_jvp
+def sum_leading(x: Array) -> Array:
+    """Sum over axis 0, written out term by term. Its gradient is still a plain broadcast."""
+    return _written_out(jnp.add, x) if len(x) <= _LONGEST_WRITTEN_OUT else x.sum(0)
+
+
+sum_leading.defjvps(lambda tangent, *_: tangent.sum(0))
+
+
+def max_leading(x: Array) -> Array:
+    """Maximum over axis 0, written out term by term."""
+    return _written_out(jnp.maximum, x) if len(x) <= _LONGEST_WRITTEN_OUT else x.max(0)
+
+
+def spread(tangent: Array, like: Array) -> Array:
+    """Broadcast a tangent to the shape of `like`, so that the gradient's sum is written out."""
+    tangent = pad_axes(tangent, like.ndim)
+    for axis in reversed(range(like.ndim - 1)):
+        length = like.shape[axis]
+        if tangent.shape[axis] == 1 and 1 < length <= _LONGEST_WRITTEN_OUT:
+            tangent = jnp.concatenate([tangent] * length, axis)
+    return stored(jnp.broadcast_to(tangent, like.shape), like)

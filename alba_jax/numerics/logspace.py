@@ -1,0 +1,73 @@
+"""Arithmetic on logarithms.
+
+XLA's float64 `log` and `log1p` call the C library one element at a time, which also stops the
+loop around them from being vectorised. These use log(y) = 2 atanh((y - 1) / (y + 1)) instead.
+"""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from alba_jax.numerics.fusion import max_leading, stored, sum_leading
+from alba_jax.numerics.polynomial import polynomial
+
+_LOG_2 = math.log(2)
+_ROOT_HALF = math.sqrt(0.5)
+_ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+_BITS_OF_2_TO_52 = 0x4330000000000000
+
+
+def _twice_atanh(z: Array) -> Array:
+    """Taylor series, exact to the dtype for |z| <= 0.172, which is y within a factor sqrt(2)."""
+    terms = 10 if z.dtype == jnp.float64 else 5
+    return z * polynomial([2 / (2 * power + 1) for power in range(terms)], z * z)
+
+
+@jax.custom_jvp
+def log(x: Array) -> Array:
+    """`jnp.log`, vectorised in float64 too."""
+    if x.dtype != jnp.float64:
+        return jnp.log(x)
+    bits = lax.bitcast_convert_type(x, jnp.int64)
+    biased_exponent = (bits + ((1023 << 52) - _ROOT_HALF_BITS)) >> 52
+    mantissa = lax.bitcast_convert_type(bits - ((biased_exponent - 1023) << 52), x.dtype)
+    # Most processors cannot convert a vector of 64-bit integers, so the bits go through 2**52.
+    exponent = lax.bitcast_convert_type(biased_exponent | _BITS_OF_2_TO_52, x.dtype) - (
+        2.0**52 + 1023
+    )
+    finite = exponent * _LOG_2 + _twice_atanh((mantissa - 1) / (mantissa + 1))
+    special = jnp.where(x == 0, -jnp.inf, jnp.where(x > 0, x, jnp.nan))
+    return jnp.where((x > 0) & (x < jnp.inf), finite, special)
+
+
+log.defjvps(lambda tangent, _, x: tangent / x)
+
+
+def log_complement(p: Array) -> Array:
+    """log(1 - p) for 0 <= p <= 0.6, with full relative precision however small p is."""
+    doubled = p > 1 - _ROOT_HALF
+    z = jnp.where(doubled, 1 - 2 * p, -p) / jnp.where(doubled, 3 - 2 * p, 2 - p)
+    return _twice_atanh(z) - jnp.where(doubled, _LOG_2, 0.0)
+
+
+def weighted_sum(logs: Array, counts: Array | None) -> Array:
+    """log of prod(exp(logs) ** counts) over axis 0. A count of 0 cancels even -inf."""
+    if counts is not None:
+        logs = jnp.where(counts > 0, logs, 0) * counts.astype(logs.dtype)
+    return stored(sum_leading(logs))
+
+
+def log_sum_exp(logs: Array, counts: Array | None = None) -> Array:
+    """log of sum(counts * exp(logs)) over axis 0; -inf, with derivative 0, for an empty sum."""
+    if counts is not None:
+        logs = jnp.where(counts > 0, logs, -jnp.inf)
+    largest = lax.stop_gradient(max_leading(logs))
+    empty = largest == -jnp.inf
+    shift = stored(jnp.where(empty, 0, largest))
+    terms = jnp.exp(logs - shift)
+    if counts is not None:
+        terms = terms * counts.astype(terms.dtype)
+    total = stored(sum_leading(terms))
+    return stored(jnp.where(empty, -jnp.inf, shift + log(jnp.where(empty, 1, total))))

@@ -1,0 +1,51 @@
+"""The standard normal's upper tail Q, measured in units of its density phi.
+
+With K(x) = phi(x) / Q(x) - x, for x >= 0 and without cancellation or underflow:
+
+    Q / phi = 1 / (x + K)        Mills' ratio
+    L / phi = K / (x + K)        L(x) = phi(x) - x Q(x), the integral of Q from x upwards
+"""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.scipy.special import ndtri
+
+from alba_jax.numerics import tail_coefficients
+from alba_jax.numerics.polynomial import polynomial
+
+PHI_AT_ZERO = 1 / math.sqrt(2 * math.pi)
+
+# Beyond this cut, `ndtri` loses the digits of a draw's small distance from the cut.
+_FAR_CUT = 3.0
+
+
+@jax.jit
+def hazard_excess(x: Array) -> Array:
+    """K(x) for x >= 0, to the precision of the dtype."""
+    double = x.dtype == jnp.float64
+    coefficients = tail_coefficients.FLOAT64 if double else tail_coefficients.FLOAT32
+    return polynomial(coefficients, (4 - x) / (4 + x)) / (0.25 * x + 1)
+
+
+def magnitude(x: Array) -> Array:
+    """|x| with slope 1 at 0, so that it agrees there with a branch on `x >= 0`."""
+    return jnp.where(x >= 0, x, -x)
+
+
+def excess_over_cut(cut: Array, tail_share: Array) -> Array:
+    """The d >= 0 with Q(cut + d) = tail_share * Q(cut): a truncated normal's inverse survivor."""
+    near_cut = jnp.minimum(cut, _FAR_CUT)
+    near = -ndtri(tail_share * jax.scipy.special.ndtr(-near_cut)) - near_cut
+
+    far_cut = jnp.maximum(cut, _FAR_CUT)
+    drop = -jnp.log(tail_share)
+    hazard_at_cut = far_cut + hazard_excess(far_cut)
+    far = 2 * drop / (hazard_at_cut + jnp.sqrt(hazard_at_cut**2 + 2 * drop))
+    for _ in range(3):  # Newton's method on log Q; the start is within 2%
+        hazard = far_cut + far + hazard_excess(far_cut + far)
+        far += (drop - far * (far_cut + far / 2) - jnp.log(hazard / hazard_at_cut)) / hazard
+    # Rounding can put a draw that lies on the cut just below it.
+    return jnp.maximum(jnp.where(cut < _FAR_CUT, near, far), jnp.finfo(cut.dtype).eps * drop)

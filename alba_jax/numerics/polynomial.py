@@ -1,0 +1,21 @@
+"""Polynomials with fixed coefficients."""
+
+from collections.abc import Sequence
+
+from jax import Array
+
+
+def polynomial(coefficients: Sequence[float], x: Array) -> Array:
+    """Sum of `coefficients[k] * x**k`, for four or more coefficients.
+
+    Even and odd powers form two Horner chains, which a processor runs side by side.
+    """
+    square = x * x
+
+    def chain(terms: Sequence[float]) -> Array:
+        total = terms[-1] * square + terms[-2]
+        for term in reversed(terms[:-2]):
+            total = total * square + term
+        return total
+
+    return chain(coefficients[0::2]) + x * chain(coefficients[1::2])

@@ -1,0 +1,136 @@
+"""Evaluate a function of many trials a tile at a time, so that its temporaries stay in cache.
+
+Reverse-mode autodiff through a loop would store every temporary of every tile, or compute each
+twice. So each tile works out its trials' partial derivatives while it is still in cache, and only
+those are kept.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.custom_derivatives import SymbolicZero
+
+from alba_jax.numerics.batch import Shape, float_type, is_float, reverse_axes
+from alba_jax.numerics.fusion import stored
+
+# Numbers in one temporary. A CPU's tile fits its second-level cache; an accelerator's only bounds
+# the memory.
+_CPU_TILE = 2048
+_ACCELERATOR_TILE = 2**22
+_VECTOR = 16
+
+Leaves = Sequence[Array]
+
+
+def tile_length(numbers_per_trial: int) -> int:
+    """Trials in a tile, on the default device."""
+    numbers = _CPU_TILE if jax.default_backend() == "cpu" else _ACCELERATOR_TILE
+    return max(4, numbers // (numbers_per_trial * _VECTOR)) * _VECTOR
+
+
+def flatten_batch(tree: Any, shape: Shape) -> Any:
+    """Merge the leading axes `shape` into one, which has length 1 in an array that is shared."""
+
+    def flatten(x: Array) -> Array:
+        own = x.shape[len(shape) :]
+        if math.prod(x.shape[: len(shape)]) == 1:
+            return x.reshape(1, *own)
+        return jnp.broadcast_to(x, shape + own).reshape(math.prod(shape), *own)
+
+    return jax.tree.map(flatten, tree)
+
+
+def map_trials(function: Callable[..., Array], arguments: tuple[Any, ...], shape: Shape) -> Array:
+    """One number a trial, for arguments whose arrays lead with axes that broadcast to `shape`.
+
+    `function` sees those axes merged into one, and all axes reversed. It must not close over
+    traced values.
+    """
+    trials = math.prod(shape)
+    leaves, structure = jax.tree.flatten(flatten_batch(arguments, shape))
+    own_shapes = [x.shape[1:][::-1] for x in leaves]
+    tile = tile_length(max(math.prod(own) for own in own_shapes))
+
+    def on_leaves(*leaves: Array) -> Array:
+        return function(*structure.unflatten(leaves))
+
+    if trials <= tile:
+        return on_leaves(*reverse_axes(leaves)).reshape(shape)
+    # Equal tiles, so that the last overlaps its neighbour by little.
+    tile = _VECTOR * math.ceil(trials / math.ceil(trials / tile) / _VECTOR)
+    return _tiled(on_leaves, tile, *leaves).reshape(shape)
+
+
+def _starts(leaves: Leaves, tile: int) -> tuple[int, Array]:
+    trials = max(len(x) for x in leaves)
+    return trials, jnp.minimum(jnp.arange(0, trials, tile), trials - tile)
+
+
+def _cut(leaves: Leaves, start: Array, tile: int) -> list[Array]:
+    def cut(x: Array) -> Array:
+        if len(x) == 1:
+            # Tied to the loop, or JAX would hoist its broadcasts out as full arrays.
+            return lax.optimization_barrier((x.T, start))[0]
+        piece = lax.dynamic_slice_in_dim(x, start, tile).T
+        return stored(piece) if is_float(piece) else piece
+
+    return [cut(x) for x in leaves]
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _tiled(function: Callable[..., Array], tile: int, *leaves: Array) -> Array:
+    trials, starts = _starts(leaves, tile)
+
+    def step(values: Array, start: Array) -> tuple[Array, None]:
+        value = function(*_cut(leaves, start, tile))
+        return lax.dynamic_update_slice_in_dim(values, value, start, 0), None
+
+    return lax.scan(step, jnp.empty(trials, float_type(leaves)), starts)[0]
+
+
+def _tiled_derivatives(
+    function: Callable[..., Array], tile: int, leaves: Leaves, tangents: Leaves
+) -> tuple[Array, Array]:
+    trials, starts = _starts(leaves, tile)
+    moving = [i for i, tangent in enumerate(tangents) if not isinstance(tangent, SymbolicZero)]
+    shared = {i: len(leaves[i]) == 1 for i in moving}
+
+    def step(results: tuple[Array, dict[int, Array]], start: Array) -> tuple[Any, None]:
+        pieces = _cut(leaves, start, tile)
+        value, pull_back = jax.vjp(
+            lambda moved: function(*(moved.get(i, piece) for i, piece in enumerate(pieces))),
+            {i: jnp.broadcast_to(pieces[i], (*pieces[i].shape[:-1], tile)) for i in moving},
+        )
+        (new,) = pull_back(jnp.ones_like(value))
+        # A shared array's partials keep trials last; the others go back to their array's layout.
+        partials = {
+            i: lax.dynamic_update_slice_in_dim(old, new[i], start, -1)
+            if shared[i]
+            else lax.dynamic_update_slice_in_dim(old, new[i].T, start, 0)
+            for i, old in results[1].items()
+        }
+        return (lax.dynamic_update_slice_in_dim(results[0], value, start, 0), partials), None
+
+    dtype = float_type(leaves)
+    shapes = {
+        i: (*leaves[i].T.shape[:-1], trials) if shared[i] else leaves[i].shape for i in moving
+    }
+    empty = jnp.empty(trials, dtype), {i: jnp.empty(shape, dtype) for i, shape in shapes.items()}
+    values, partials = lax.scan(step, empty, starts)[0]
+    change = jnp.zeros_like(values)
+    for i, partial in partials.items():
+        if shared[i]:
+            change += jnp.dot(
+                tangents[i].T.ravel(), partial.reshape(-1, trials), precision="highest"
+            )
+        else:
+            change += (tangents[i] * partial).reshape(trials, -1).sum(1)
+    return values, change
+
+
+_tiled.defjvp(_tiled_derivatives, symbolic_zeros=True)

@@ -1,0 +1,51 @@
+"""The published formulas in plain JAX, as a competent user would write them.
+
+Every model is O(N^2) a trial, shares each normal CDF and density between the accumulator's two
+formulas, and leaves derivatives to autodiff. The ALBA evaluates no diagonal accumulators.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.stats import norm
+
+
+def accumulator(t, v, B, A, sv):
+    """Density and CDF with drifts truncated at 0 (Brown and Heathcote, 2008, equations 1, 2)."""
+    lo, hi = (B - t * v) / (t * sv), (A + B - t * v) / (t * sv)
+    cdf_lo, cdf_hi, pdf_lo, pdf_hi = norm.cdf(lo), norm.cdf(hi), norm.pdf(lo), norm.pdf(hi)
+    positive = norm.cdf(v / sv)
+    pdf = (v * (cdf_hi - cdf_lo) + sv * (pdf_lo - pdf_hi)) / A
+    cdf = 1 + t * sv * (lo * cdf_lo - hi * cdf_hi + pdf_lo - pdf_hi) / A
+    return pdf / positive, cdf / positive
+
+
+def race(pdf, sf, response):
+    chosen = response[:, None] == jnp.arange(pdf.shape[-1])
+    return jnp.log(jnp.where(chosen, pdf, sf)).sum(-1)
+
+
+def last_standing(pdf, cdf, sf, response):
+    chosen = response[:, None] == jnp.arange(pdf.shape[-1])
+    rate = jnp.where(chosen, 0, pdf / cdf).sum(-1)
+    return jnp.log(jnp.where(chosen, sf, cdf)).sum(-1) + jnp.log(rate)
+
+
+def lba_log_prob(rt, response, v, B, A, t0, sv=1.0):
+    pdf, cdf = accumulator((rt - t0)[:, None], v, B, A, sv)
+    return race(pdf, 1 - cdf, response)
+
+
+def alba_log_prob(rt, response, v, B, A, t0, sv=1.0, rule="win_all"):
+    options = v.shape[-1]
+    rows, columns = np.nonzero(~np.eye(options, dtype=bool))
+    pairs = v[..., rows, columns] if rule == "win_all" else v[..., columns, rows]
+    pairs = pairs.reshape(*v.shape[:-2], options, options - 1)
+    pdf, cdf = accumulator((rt - t0)[:, None, None], pairs, B, A, sv)
+    factors = 1 - cdf if rule == "lose_one" else cdf
+    product = factors.prod(-1)
+    group_pdf = product * (pdf / factors).sum(-1)
+    if rule == "win_all":
+        return race(group_pdf, 1 - product, response)
+    if rule == "lose_all":
+        return last_standing(group_pdf, product, 1 - product, response)
+    return last_standing(group_pdf, 1 - product, product, response)
