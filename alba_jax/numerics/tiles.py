@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
 
-from alba_jax.numerics.batch import Shape, float_type, is_float, reverse_axes
+from alba_jax.numerics.batch import Shape, float_type, is_float
 from alba_jax.numerics.fusion import stored
 
 # Numbers in one temporary. A CPU's tile fits its second-level cache; an accelerator's only bounds
@@ -33,7 +33,16 @@ def tile_length(numbers_per_trial: int) -> int:
     return max(4, numbers // (numbers_per_trial * _VECTOR)) * _VECTOR
 
 
-def flatten_batch(tree: Any, shape: Shape) -> Any:
+def trials_last(tree: Any) -> Any:
+    """Reverse every array's axes once and for all, or each loop would read it with a stride."""
+
+    def turn(x: Array) -> Array:
+        return stored(x.T if is_float(x) else x.T.astype(jnp.float32)).astype(x.dtype)
+
+    return jax.tree.map(turn, tree)
+
+
+def _flatten_batch(tree: Any, shape: Shape) -> Any:
     """Merge the leading axes `shape` into one, which has length 1 in an array that is shared."""
 
     def flatten(x: Array) -> Array:
@@ -52,7 +61,7 @@ def map_trials(function: Callable[..., Array], arguments: tuple[Any, ...], shape
     traced values.
     """
     trials = math.prod(shape)
-    leaves, structure = jax.tree.flatten(flatten_batch(arguments, shape))
+    leaves, structure = jax.tree.flatten(_flatten_batch(arguments, shape))
     own_shapes = [x.shape[1:][::-1] for x in leaves]
     tile = tile_length(max(math.prod(own) for own in own_shapes))
 
@@ -60,7 +69,7 @@ def map_trials(function: Callable[..., Array], arguments: tuple[Any, ...], shape
         return function(*structure.unflatten(leaves))
 
     if trials <= tile:
-        return on_leaves(*reverse_axes(leaves)).reshape(shape)
+        return on_leaves(*trials_last(leaves)).reshape(shape)
     # Equal tiles, so that the last overlaps its neighbour by little.
     tile = _VECTOR * math.ceil(trials / math.ceil(trials / tile) / _VECTOR)
     return _tiled(on_leaves, tile, *leaves).reshape(shape)
@@ -76,8 +85,7 @@ def _cut(leaves: Leaves, start: Array, tile: int) -> list[Array]:
         if len(x) == 1:
             # Tied to the loop, or JAX would hoist its broadcasts out as full arrays.
             return lax.optimization_barrier((x.T, start))[0]
-        piece = lax.dynamic_slice_in_dim(x, start, tile).T
-        return stored(piece) if is_float(piece) else piece
+        return trials_last(lax.dynamic_slice_in_dim(x, start, tile))
 
     return [cut(x) for x in leaves]
 
@@ -111,7 +119,7 @@ def _tiled_derivatives(
         partials = {
             i: lax.dynamic_update_slice_in_dim(old, new[i], start, -1)
             if shared[i]
-            else lax.dynamic_update_slice_in_dim(old, new[i].T, start, 0)
+            else lax.dynamic_update_slice_in_dim(old, stored(new[i]).T, start, 0)
             for i, old in results[1].items()
         }
         return (lax.dynamic_update_slice_in_dim(results[0], value, start, 0), partials), None

@@ -1,0 +1,3 @@
+from alba_jax.cli import main
+
+main()

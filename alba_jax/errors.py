@@ -1,0 +1,24 @@
+"""The error that a user can mend."""
+
+import difflib
+from collections.abc import Iterable
+
+_MOST_LISTED = 12
+
+
+class InputError(ValueError):
+    """Something is wrong with the data or the model. The message names the cause and the fix."""
+
+
+def listing(names: Iterable[object]) -> str:
+    """Names for a message, cut short if there are many."""
+    texts = [str(name) for name in names]
+    rest = len(texts) - _MOST_LISTED
+    return ", ".join(texts[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def suggestion(name: str, known: Iterable[object]) -> str:
+    """The nearest known name as a question, with a leading space; or nothing."""
+    by_case = {str(candidate).casefold(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.casefold(), by_case, n=1, cutoff=0.7)
+    return f" Did you mean {str(by_case[close[0]])!r}?" if close else ""

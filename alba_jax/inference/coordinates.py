@@ -1,0 +1,72 @@
+"""The coordinates in which each subject's coefficients are searched for.
+
+A coefficient is `anchor + stretch * sinh(x)`: linear near its anchor, so that a bound there can
+be reached exactly, and logarithmic far from it, so that a step of 1 is always a large change.
+`t0` is anchored at the subject's fastest response, where the likelihood has a wall.
+"""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import NDArray
+
+from alba_jax.model.design import Design
+
+Floats = NDArray[np.float64]
+
+_T0_STRETCH = 0.01  # seconds
+_POSITIVE_STRETCH = 0.3  # of a typical value
+
+
+class Coordinates(NamedTuple):
+    """The first four are [subject, free coefficient]; `lower` and `upper` bound x."""
+
+    anchor: Any
+    stretch: Any
+    lower: Any
+    upper: Any
+    fixed: Any  # every coefficient, with 0 for the free ones
+    free: Any  # their positions
+
+    def of_subjects(self, subjects: Any) -> "Coordinates":
+        return Coordinates(*(x[subjects] for x in self[:4]), *self[4:])
+
+    def free_values(self, position: Any, xp: Any = np) -> Any:
+        return self.anchor + self.stretch * xp.sinh(position)
+
+    def coefficients(self, position: Any) -> Any:
+        """Every coefficient of one subject, in JAX."""
+        return self.fixed.at[self.free].set(self.free_values(position, jnp))
+
+    def position(self, free_values: Floats) -> Floats:
+        """The nearest position within the bounds."""
+        return np.clip(
+            np.arcsinh((free_values - self.anchor) / self.stretch), self.lower, self.upper
+        )
+
+
+def make_coordinates(
+    design: Design, typical: Floats, walls: Floats, unused: NDArray[np.bool_]
+) -> Coordinates:
+    """Coordinates from each coefficient's typical size, and from these two [subject, coefficient]:
+
+    Args:
+        walls: The value that a cell's `t0` must stay below, and inf for other coefficients.
+        unused: Where none of a subject's trials depends on the coefficient, which is then held.
+    """
+    free = design.free
+    lower, upper = np.array([(c.lower, c.upper) for c in design.coefficients])[free].T
+    walls, typical = walls[:, free], typical[free]
+    walled = np.isfinite(walls)
+    upper = np.minimum(upper, walls)
+    one_sided = np.isfinite(lower) & (lower >= 0)
+    anchor = np.where(walled, walls, np.where(one_sided, lower, np.clip(0, lower, upper)))
+    stretch = np.where(walled, -_T0_STRETCH, typical * np.where(one_sided, _POSITIVE_STRETCH, 1))
+    stretch = np.copysign(np.minimum(np.abs(stretch), upper - lower), stretch)
+    ends = np.arcsinh((np.stack(np.broadcast_arrays(lower, upper)) - anchor) / stretch)
+    lowest, highest = ends.min(0), ends.max(0)
+    held = np.clip(1.0, lowest, highest)
+    lowest, highest = (np.where(unused[:, free], held, x) for x in (lowest, highest))
+    fixed = np.array([c.fixed or 0.0 for c in design.coefficients])
+    return Coordinates(anchor, stretch, lowest, highest, fixed, free)

@@ -1,0 +1,96 @@
+"""Maximum likelihood for every subject, from several starts."""
+
+import warnings
+
+import jax
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from alba_jax.errors import InputError, listing
+from alba_jax.inference.batch import Runner, best_precision
+from alba_jax.inference.fits import Fits, summarise
+from alba_jax.inference.newton import Status
+from alba_jax.inference.problem import Problem, prepare
+from alba_jax.inference.search import Found, Job, search
+from alba_jax.model.model import Model
+from alba_jax.progress import reporting
+
+DEFAULT_STARTS = 4
+_FURTHER_STARTS = 16
+_SAME_OPTIMUM = 1e-3  # in log likelihood
+
+
+class ConvergenceWarning(UserWarning):
+    """Some subjects' fits did not converge."""
+
+
+def fit(
+    model: Model,
+    trials: pd.DataFrame,
+    *,
+    starts: int = DEFAULT_STARTS,
+    seed: int = 0,
+    progress: bool = False,
+) -> Fits:
+    """Fit a model to each subject by maximum likelihood, in float64 where the device has it.
+
+    Args:
+        model: The model.
+        trials: One row a trial, with `rt` in seconds, `response`, and what else the model uses.
+        starts: Random starts for each subject. A subject whose starts do not all converge to one
+            optimum gets 16 more.
+        seed: Seed of the starts.
+        progress: Whether to show progress on standard error.
+    """
+    if starts < 1 or seed < 0:
+        raise InputError(f"starts must be 1 or more and seed 0 or more, not {starts} and {seed}.")
+    random = np.random.default_rng(seed)
+    with best_precision():
+        problem = prepare(model, trials)
+        with reporting("Compiling", 1, progress):
+            filler = Job(-1, np.zeros(len(problem.design.free)))
+            shared = problem.packed, problem.coordinates
+            runner = Runner(search, problem.design.structure, shared, filler)
+
+    def search_from(count: int, subjects: NDArray[np.intp], description: str) -> Found:
+        jobs = _jobs(problem, random, subjects, count)
+        with reporting(description, len(jobs.subject), progress) as advance:
+            found = runner(jobs, advance)
+        return jax.tree.map(lambda x: x.reshape(len(subjects), count, *x.shape[1:]), found)
+
+    found = search_from(starts, np.arange(len(problem.subjects)), "Searches")
+    best = _best(found)
+    agree = found.log_likelihood > best.log_likelihood[:, None] - _SAME_OPTIMUM
+    doubtful = np.flatnonzero(~agree.all(1) | (best.status != Status.CONVERGED))
+    if len(doubtful):
+        further = search_from(_FURTHER_STARTS, doubtful, "Further searches")
+        both = jax.tree.map(lambda old, new: np.hstack([old[doubtful], new]), found, further)
+        for column, better in zip(best, _best(both), strict=True):
+            column[doubtful] = better
+
+    fits = summarise(model, problem, best)
+    failed = fits.table.subject[~fits.table.converged]
+    if len(failed):
+        warnings.warn(
+            f"{len(failed)} of {len(fits.table)} subjects did not converge: {listing(failed)}. "
+            "The table's message column says why.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return fits
+
+
+def _jobs(
+    problem: Problem, random: np.random.Generator, subjects: NDArray[np.intp], count: int
+) -> Job:
+    subject = np.repeat(subjects, count)
+    values = problem.starts.draw(random, subject)[:, problem.design.free]
+    return Job(subject, problem.coordinates.of_subjects(subject).position(values))
+
+
+def _best(found: Found) -> Found:
+    """Each subject's highest search; among those at one optimum, a converged one."""
+    merit = found.log_likelihood + _SAME_OPTIMUM * (found.status == Status.CONVERGED)
+    index = np.arange(len(merit)), merit.argmax(1)
+    return jax.tree.map(lambda x: x[index], found)

@@ -1,0 +1,125 @@
+"""The results of maximum likelihood, as a table."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from alba_jax.data.files import FilePath, write_table
+from alba_jax.errors import listing
+from alba_jax.inference.newton import FLAT, Status
+from alba_jax.inference.problem import Problem
+from alba_jax.inference.search import Found
+from alba_jax.model.model import Model
+
+# In coordinates, where 1 is a large change. A search can end this far from a bound on which the
+# likelihood is level, as it is at A = 0.
+_ON_BOUND = 1e-3
+
+_REASONS = {
+    Status.FLAT: "the likelihood is level in some direction",
+    Status.STALLED: "the search stalled short of a maximum",
+    Status.EXHAUSTED: "the likelihood was still rising when the search ended",
+    Status.IMPOSSIBLE: "no start gave every trial a likelihood above 0; check the fixed values",
+}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Fits:
+    """Every subject's maximum-likelihood fit.
+
+    Attributes:
+        table: One row a subject; docs/fitting.md describes the columns.
+        model: The model that was fitted.
+        parameters: The columns of `table` that hold estimates.
+        options: The response labels, in the model's order.
+    """
+
+    table: pd.DataFrame
+    model: Model
+    parameters: list[str]
+    options: list[str]
+
+    def __repr__(self) -> str:
+        shown = self.table[["subject", *self.parameters, "log_likelihood", "converged"]]
+        return f"{self.model}\n{shown.round(3)}"
+
+    def summary(self) -> str:
+        """A few lines on what was fitted, and on whatever needs a second look."""
+        table = self.table
+        lines = [
+            f"Used all {table.n_trials.sum():,} trials. Options: {', '.join(self.options)}.",
+            f"Converged: {table.converged.sum()} of {len(table)} subjects. "
+            f"Total log likelihood: {table.log_likelihood.sum():.3f}.",
+        ]
+        for names, rows in table[table.on_bound != ""].groupby("on_bound"):
+            lines.append(f"On a bound: {names}, for subject {listing(rows.subject)}.")
+        for (converged, message), rows in table[table.message != ""].groupby(
+            ["converged", "message"]
+        ):
+            heading = "Note" if converged else "Not converged"
+            lines.append(f"{heading}: {message}, for subject {listing(rows.subject)}.")
+        return "\n".join(lines)
+
+    def to_csv(self, path: FilePath) -> None:
+        """Write the table, whole or not at all."""
+        write_table(self.table, path)
+
+
+def summarise(model: Model, problem: Problem, found: Found) -> Fits:
+    """The table of each subject's best search."""
+    names = np.array([problem.design.coefficients[i].name for i in problem.design.free])
+    rows = [
+        _row(problem, subject, jax.tree.map(lambda x, s=subject: x[s], found), names)
+        for subject in range(len(problem.subjects))
+    ]
+    table = pd.DataFrame(rows)
+    table.insert(0, "subject", problem.subjects)
+    return Fits(table, model, names.tolist(), problem.design.options)
+
+
+def _row(problem: Problem, subject: int, found: Found, names: NDArray[np.str_]) -> dict[str, Any]:
+    coordinates, unused = problem.coordinates.of_subjects(subject), problem.unused[subject]
+    status, position = Status(found.status), found.position.astype(float)
+    n_trials, n_parameters = int(problem.n_trials[subject]), int((~unused).sum())
+    possible = status != Status.IMPOSSIBLE
+    log_likelihood = float(found.log_likelihood) - problem.log_copies[subject]
+    room = np.minimum(position - coordinates.lower, coordinates.upper - position)
+    on_bound = (room < _ON_BOUND) & ~unused & possible
+    interior = ~on_bound & ~unused
+    hessian = found.hessian[np.ix_(interior, interior)].astype(float)
+
+    notes = [_REASONS[status]] if status != Status.CONVERGED else []
+    if status == Status.FLAT and (level := _level_coefficients(hessian)).any():
+        notes = [f"the data do not determine {listing(names[interior][level])}"]
+    if n_trials <= n_parameters:
+        notes = [f"{n_trials} trials are too few for {n_parameters} parameters"]
+    converged = not notes
+    if unused.any():
+        notes.append(f"no trials for {listing(names[unused])}")
+
+    errors = np.full(len(names), np.nan)
+    if converged:
+        slopes = np.abs(coordinates.stretch) * np.cosh(position)
+        errors[interior] = np.sqrt(np.diag(np.linalg.inv(hessian))) * slopes[interior]
+    estimates = np.where(unused | (not possible), np.nan, coordinates.free_values(position))
+    return {
+        **dict(zip(names.tolist(), estimates, strict=True)),
+        **{f"{name}_se": error for name, error in zip(names, errors, strict=True)},
+        "log_likelihood": log_likelihood,
+        "n_trials": n_trials,
+        "n_parameters": n_parameters,
+        "aic": 2 * n_parameters - 2 * log_likelihood,
+        "bic": np.log(n_trials) * n_parameters - 2 * log_likelihood,
+        "converged": converged,
+        "on_bound": "; ".join(names[on_bound]),
+        "message": "; ".join(notes),
+    }
+
+
+def _level_coefficients(hessian: NDArray[np.float64]) -> NDArray[np.bool_]:
+    curvatures, directions = np.linalg.eigh(hessian)
+    return (np.abs(directions[:, curvatures < 10 * FLAT]) > 0.1).any(-1)

@@ -1,0 +1,112 @@
+"""A model and its trials, checked and made ready to search."""
+
+import dataclasses
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from alba_jax.data.columns import where
+from alba_jax.data.trials import response_times, subjects, with_standard_names
+from alba_jax.errors import InputError
+from alba_jax.inference.coordinates import Coordinates, make_coordinates
+from alba_jax.inference.starts import Starts
+from alba_jax.model.design import Design, bind
+from alba_jax.model.identification import check_identified
+from alba_jax.model.likelihood import Packed, pack
+from alba_jax.model.merging import merge_options
+from alba_jax.model.model import Model
+from alba_jax.model.options import option_index
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+    """Arrays have one row a subject.
+
+    Attributes:
+        unused: [subject, free coefficient]: none of the subject's trials depends on it.
+        log_copies: What merging options has added to the log likelihood.
+    """
+
+    design: Design
+    subjects: pd.Series
+    n_trials: NDArray[np.intp]
+    packed: Packed
+    starts: Starts
+    coordinates: Coordinates
+    unused: NDArray[np.bool_]
+    log_copies: NDArray[np.float64]
+
+
+def prepare(model: Model, trials: pd.DataFrame) -> Problem:
+    trials = with_standard_names(trials, {"rt": "rt", "response": "response"})
+    rt, (subject, labels) = response_times(trials), subjects(trials)
+    design = bind(model, trials)
+    design, response = merge_options(design, _responses(design, trials))
+    starts = Starts(design, subject, rt)
+    generic = starts.draw(np.random.default_rng(0), np.zeros(1, np.intp))[0]
+    fixed = [np.nan if c.fixed is None else c.fixed for c in design.coefficients]
+    check_identified(design, np.where(np.isnan(fixed), generic, fixed))
+
+    fastest = _fastest_dependent_trials(design, subject, rt)
+    is_t0 = [c.parameter == "t0" and c.by_cell for c in design.coefficients]
+    _check_room_for_t0(design, trials, rt)
+    walls = np.where(is_t0, fastest * (1 - _wall_margin()), np.inf)
+    unused = np.isinf(fastest)
+    available = design.cells.available
+    copies = np.ones(len(rt)) if available is None else available[design.cell_of_trial, response]
+    return Problem(
+        design=design,
+        subjects=labels,
+        n_trials=np.bincount(subject),
+        packed=pack(design, subject, rt, response),
+        starts=starts,
+        coordinates=make_coordinates(design, starts.typical_sizes(), walls, unused),
+        unused=unused[:, design.free],
+        log_copies=np.bincount(subject, np.log(copies.astype(float))),
+    )
+
+
+def _wall_margin() -> float:
+    """With B = 0, the likelihood can rise right up to t0 = rt, where it is 0. So t0 stops short of
+    the fastest response by this share of it, which costs about 1e-5 in float64."""
+    return max(1e-8, 10 * float(jnp.finfo(jnp.result_type(float)).eps))
+
+
+def _responses(design: Design, trials: pd.DataFrame) -> NDArray[np.intp]:
+    response = option_index(trials, "response", design.options)
+    if design.cells.available is not None:
+        absent = ~design.cells.available[design.cell_of_trial, response]
+        if absent.any():
+            raise InputError(
+                f"response is {design.options[response[absent][0]]!r} at {where(trials, absent)}, "
+                "but that option's input is blank, so it was not on offer. Correct the row, or put "
+                f"the inputs in the order of the options: {', '.join(design.options)}."
+            )
+    return response
+
+
+def _fastest_dependent_trials(
+    design: Design, subject: NDArray[np.intp], rt: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """[subject, coefficient]: the least rt among the trials that depend on it, or else inf."""
+    depends = design.dependence()
+    fastest = np.full((depends.shape[1], subject.max() + 1), np.inf)
+    for row, in_cell in zip(fastest, depends.T, strict=True):
+        chosen = in_cell[design.cell_of_trial]
+        np.minimum.at(row, subject[chosen], rt[chosen])
+    return fastest.T
+
+
+def _check_room_for_t0(design: Design, trials: pd.DataFrame, rt: NDArray[np.float64]) -> None:
+    for column, position in enumerate(design.positions("t0")):
+        t0 = design.coefficients[position]
+        least = t0.lower if t0.fixed is None else t0.fixed
+        applies = design.cells.matrices["t0"][design.cell_of_trial, 0, column] != 0
+        too_fast = applies & (rt * (1 - _wall_margin()) <= least)
+        if t0.by_cell and too_fast.any():
+            raise InputError(
+                f"rt is {rt[too_fast][0]:g} at {where(trials, too_fast)}, but {t0.name} is held at "
+                f"or above {least:g}, so no response can be that fast. Lower it or remove the row."
+            )

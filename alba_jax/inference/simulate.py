@@ -1,0 +1,199 @@
+"""Simulated trials from a model."""
+
+from collections.abc import Mapping, Sequence
+
+import jax
+import numpy as np
+import pandas as pd
+from jax import Array
+from numpy.typing import NDArray
+
+from alba_jax.data.columns import label_text, labels, numbers, require_column, where
+from alba_jax.data.trials import subjects, with_standard_names
+from alba_jax.errors import InputError, listing, suggestion
+from alba_jax.inference.batch import best_precision
+from alba_jax.inference.fits import Fits
+from alba_jax.model.design import Cells, Design, Structure, bind
+from alba_jax.model.model import Model
+from alba_jax.progress import reporting
+
+Parameters = Mapping[str, float] | pd.DataFrame | Fits
+
+MOST_TRIALS = 50_000_000
+_ACCUMULATORS_AT_ONCE = 2**18
+
+
+def make_design(trials: int, subjects: int = 1, **factors: Sequence[object]) -> pd.DataFrame:
+    """A design to simulate: `trials` for each subject, cycling through the crossed factors.
+
+    For example, `make_design(600, subjects=10, stimulus=["left", "right"], cue=["fast", "slow"])`.
+    """
+    for name, levels in factors.items():
+        if isinstance(levels, str) or not len(levels):
+            raise InputError(f"The factor {name} needs a list of levels, not {levels!r}.")
+    combinations = int(np.prod([float(len(levels)) for levels in factors.values()]))
+    if trials < combinations or subjects < 1:
+        raise InputError(
+            f"The factors have {combinations} combinations, so a design needs at least that many "
+            f"trials for each of 1 or more subjects, not {trials} trials and {subjects} subjects."
+        )
+    _check_size(trials * subjects)
+    cycle = np.tile(np.arange(trials) % combinations, subjects)
+    indices = np.unravel_index(cycle, [*(len(levels) for levels in factors.values()), 1])
+    columns = {
+        name: pd.Index(levels)[index]
+        for (name, levels), index in zip(factors.items(), indices[:-1], strict=True)
+    }
+    return pd.DataFrame({"subject": np.repeat(np.arange(subjects) + 1, trials), **columns})
+
+
+def simulate(
+    model: Model,
+    parameters: Parameters,
+    design: pd.DataFrame,
+    *,
+    seed: int,
+    progress: bool = False,
+) -> pd.DataFrame:
+    """Simulate one trial for each row of a design.
+
+    Args:
+        model: The model.
+        parameters: Values by name, such as `{"B[speed]": 0.5, "A": 0.4, ...}`, for everyone; or
+            a table with one row a subject, such as the result of `fit`. A parameter's own name
+            sets all its cells.
+        design: The columns that the model uses. With a table of parameters and no `subject`
+            column here, every subject gets the whole design.
+        seed: Seed of the random numbers.
+        progress: Whether to show progress on standard error.
+
+    Returns:
+        The design with new `response` and `rt` columns. Where no response ever comes, which
+        untruncated drifts allow, `rt` is inf and `response` is missing.
+    """
+    if not 0 <= seed < 2**32:
+        raise InputError(f"seed must be from 0 to {2**32 - 1}, not {seed}.")
+    trials = with_standard_names(design, {})
+    if "response" in trials and trials["response"].isna().all():
+        trials = trials.drop(columns="response")
+    table = _as_table(model, parameters)
+    if "subject" in table and "subject" not in trials:
+        _check_size(len(table) * len(trials))
+        trials = table[["subject"]].merge(trials, how="cross")
+    bound = bind(model, trials)
+    row = _row_of_trial(table, trials)
+    coefficients = _coefficients(bound, table, row)
+
+    cell = bound.cell_of_trial
+    chunk = min(len(trials), max(1, _ACCUMULATORS_AT_ONCE // bound.structure.n_accumulators))
+    draws = []
+    with best_precision(), reporting("Trials", len(trials), progress) as advance:
+        for start in range(0, len(trials), chunk):
+            index = (start + np.arange(chunk)) % len(trials)
+            arrays = coefficients[row[index]], bound.cells.take(cell[index])
+            draws.append(np.asarray(_draw(bound.structure, *arrays, seed, start), float))
+            advance(min(chunk, len(trials) - start))
+    rt, response = np.concatenate(draws)[: len(trials)].T
+    impossible = np.isnan(rt)
+    if impossible.any():
+        raise InputError(
+            f"The parameters give no valid model at {where(trials, impossible)}. "
+            "sv and A + B must be above 0, and B, A and t0 at least 0."
+        )
+    responses = _original_labels(bound.options, trials).reindex(response.astype(int))
+    return trials.assign(response=responses.to_numpy(), rt=rt)
+
+
+@jax.jit(static_argnums=0)
+def _draw(
+    structure: Structure, coefficients: Array, cells: Cells, seed: Array, start: Array
+) -> Array:
+    key = jax.random.fold_in(jax.random.key(seed), start)
+    distribution = structure.distribution(coefficients, cells)
+    draws = distribution.sample(key)
+    return jax.numpy.where(draws[:, 0] > distribution.t0, draws.T, np.nan).T
+
+
+def _check_size(trials: int) -> None:
+    if trials > MOST_TRIALS:
+        raise InputError(f"That is {trials:,} trials, but the limit is {MOST_TRIALS:,} at a time.")
+
+
+def _as_table(model: Model, parameters: Parameters) -> pd.DataFrame:
+    if isinstance(parameters, Fits):
+        return parameters.table
+    if isinstance(parameters, pd.DataFrame):
+        return with_standard_names(parameters, {})
+    for name in parameters:
+        model.parameter_of(name)
+    return pd.DataFrame([dict(parameters)])
+
+
+def _row_of_trial(table: pd.DataFrame, trials: pd.DataFrame) -> NDArray[np.intp]:
+    if "subject" not in table:
+        if len(table) > 1:
+            require_column(table, "subject", "A table of several rows of parameters needs one.")
+        return np.zeros(len(trials), np.intp)
+    known = pd.Index(labels(table, "subject"))
+    if known.has_duplicates:
+        twice = known[known.duplicated()][0]
+        raise InputError(f"Subject {twice} has more than one row of parameters. Keep one.")
+    codes, wanted = subjects(trials)
+    rows = known.astype(str).get_indexer(pd.Index(wanted.map(label_text)))
+    if (rows < 0).any():
+        raise InputError(f"The parameters have no row for subject {listing(wanted[rows < 0])}.")
+    return rows[codes]
+
+
+def _coefficients(
+    design: Design, table: pd.DataFrame, row: NDArray[np.intp]
+) -> NDArray[np.float64]:
+    """[row of the table, coefficient]."""
+    names = [c.name for c in design.coefficients]
+    parameters = design.structure.family.parameters
+    for column in map(str, table.columns):
+        stem = column.partition("[")[0].removeprefix("log_")
+        if stem in parameters and column not in (*names, *parameters) and column[-3:] != "_se":
+            raise InputError(
+                f"{column} has a value, but the model has no such parameter in this design."
+                f"{suggestion(column, names)} It has: {listing(names)}."
+            )
+    columns = []
+    for coefficient, in_cell in zip(design.coefficients, design.dependence().T, strict=True):
+        candidates = [coefficient.name, *([coefficient.parameter] * coefficient.by_cell)]
+        given = next((name for name in candidates if name in table), None)
+        if coefficient.fixed is not None:
+            if given == coefficient.name and (numbers(table, given) != coefficient.fixed).any():
+                raise InputError(
+                    f"{given} has a value, but the model fixes it at {coefficient.fixed:g}. "
+                    "Change the fixed value, or free it with a formula."
+                )
+            columns.append(np.full(len(table), coefficient.fixed))
+            continue
+        if given is None:
+            free = [names[i] for i in design.free]
+            raise InputError(f"{coefficient.name} has no value. The model needs: {listing(free)}.")
+        values = numbers(table, given, allow_blank=True)
+        numbers(table.iloc[np.unique(row[in_cell[design.cell_of_trial]])], given)
+        lowest = parameters[coefficient.parameter].lowest
+        if coefficient.by_cell and (values < lowest).any():
+            raise InputError(
+                f"{given} is {np.nanmin(values):g}, but it must be {lowest:g} or more."
+            )
+        columns.append(np.nan_to_num(values))
+    return np.stack(columns, -1)
+
+
+def _original_labels(options: list[str], trials: pd.DataFrame) -> pd.Series:
+    """The options as the design writes them, so that a response can equal its stimulus."""
+    written: dict[str, object] = {text: int(text) for text in options if _is_integer(text)}
+    if len(written) < len(options):
+        written = {}
+    for column in ("response", "stimulus"):
+        if column in trials:
+            written |= {label_text(value): value for value in trials[column].dropna().unique()}
+    return pd.Series([written.get(text, text) for text in options])
+
+
+def _is_integer(text: str) -> bool:
+    return text.removeprefix("-").isdecimal() and str(int(text)) == text

@@ -1,0 +1,1 @@
+"""Models as formulas, and their binding to trials as arrays."""

@@ -1,0 +1,161 @@
+"""What each family of models needs: its parameters, its distribution and plausible values."""
+
+import abc
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from alba_jax import drifts
+from alba_jax.accumulators.ballistic import Drift
+from alba_jax.distributions.ballistic import ALBA, LBA
+from alba_jax.distributions.base import DecisionDistribution
+from alba_jax.rules.members import Members
+from alba_jax.rules.stopping import Rule
+
+Floats = NDArray[np.float64]
+
+
+class Parameter(NamedTuple):
+    """One of a family's parameters.
+
+    Attributes:
+        lowest: The least value that it can take.
+        lower: The default lower bound in a fit.
+        default: Its value unless a model names it; None if it is estimated by default.
+        in_evidence_units: Whether it scales with evidence, whose unit is arbitrary. The others
+            have one value a trial, and these have one for each option.
+    """
+
+    lowest: float = -math.inf
+    lower: float = -math.inf
+    default: float | None = None
+    in_evidence_units: bool = True
+
+
+_REAL = Parameter()
+_POSITIVE = Parameter(lowest=0, lower=0)
+_POSITIVE_BY_DEFAULT = Parameter(lower=0)
+_BALLISTIC = {
+    "B": _POSITIVE,
+    "A": _POSITIVE,
+    "t0": Parameter(lowest=0, lower=0, in_evidence_units=False),
+    "sv": Parameter(lowest=0, lower=0, default=1.0),
+}
+
+
+class DriftRule(NamedTuple):
+    """A function from inputs to drifts, and its parameters for given baseline and advantage."""
+
+    function: Callable[..., Array]
+    parameters: dict[str, Parameter]
+    guess: Callable[[Floats, Floats], dict[str, Floats]]
+
+
+DRIFT_RULES = {
+    "contrast": DriftRule(
+        drifts.contrast,
+        {"nu": _POSITIVE_BY_DEFAULT, "iota": _POSITIVE_BY_DEFAULT},
+        lambda baseline, weight: {"nu": weight, "iota": baseline / 2},
+    ),
+    "difference_sum": DriftRule(
+        drifts.difference_sum,
+        {"v0": _REAL, "wd": _REAL, "ws": _REAL},
+        lambda baseline, weight: {"v0": baseline, "wd": weight, "ws": weight / 20},
+    ),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Family(abc.ABC):
+    """The part of a model that does not depend on its formulas."""
+
+    drift: Drift
+    pairwise: ClassVar[bool]  # whether it has an accumulator for each pair, driven by inputs
+
+    @property
+    @abc.abstractmethod
+    def parameters(self) -> dict[str, Parameter]:
+        """In the order of a table's columns."""
+
+    @abc.abstractmethod
+    def distribution(
+        self, values: dict[str, Array], inputs: Array | None, available: Array | None
+    ) -> DecisionDistribution:
+        """Each value has a last axis for options, of length 1 if they share it."""
+
+    @abc.abstractmethod
+    def _guess_drifts(self, rate: Floats, advantage: Floats) -> dict[str, Floats]:
+        """Values that give drifts near `rate`, which differ by `advantage` a unit of input."""
+
+    def invariants(self, distribution: DecisionDistribution) -> list[Array]:
+        """What the data can tell about: t0, and the accumulators apart from their scale."""
+        law: Any = distribution.decision()
+        while isinstance(law, Members):
+            law = law.times
+        return [law.v / law.sv, law.B / law.sv, law.A / law.sv, distribution.t0]
+
+    def guess(
+        self, random: np.random.Generator, fastest: Floats, median: Floats, input_range: float
+    ) -> dict[str, Floats]:
+        """Random values, with sv near 1, that give response times like those summarised."""
+        shape = fastest.shape
+        t0 = fastest * (1 - random.uniform(0.05, 0.95, shape) ** 2)
+        rate = random.uniform(1, 4, shape)
+        distance = rate * (median - t0)
+        gap_share = random.uniform(0.1, 0.9, shape)
+        return {
+            **self._guess_drifts(rate, rate * random.uniform(0.1, 0.6, shape) / input_range),
+            "B": distance * gap_share,
+            "A": 2 * distance * (1 - gap_share),
+            "t0": t0,
+            "sv": np.ones(shape),
+        }
+
+
+@dataclasses.dataclass(frozen=True)
+class LbaFamily(Family):
+    pairwise = False
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {"v": _REAL, **_BALLISTIC}
+
+    def distribution(
+        self, values: dict[str, Array], inputs: Array | None, available: Array | None
+    ) -> DecisionDistribution:
+        v, B, A, t0, sv = (values[name] for name in self.parameters)
+        return LBA(v, B, A, t0[..., 0], sv, self.drift, available, validate_args=False)
+
+    def _guess_drifts(self, rate: Floats, advantage: Floats) -> dict[str, Floats]:
+        return {"v": rate}
+
+
+@dataclasses.dataclass(frozen=True)
+class AlbaFamily(Family):
+    """A value for option i applies to every accumulator "i beats j"."""
+
+    rule: Rule
+    drift_rule: str
+    pairwise = True
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {**DRIFT_RULES[self.drift_rule].parameters, **_BALLISTIC}
+
+    def distribution(
+        self, values: dict[str, Array], inputs: Array | None, available: Array | None
+    ) -> DecisionDistribution:
+        drift_rule = DRIFT_RULES[self.drift_rule]
+        weights = {name: values[name][..., None] for name in drift_rule.parameters}
+        v = drift_rule.function(inputs, **weights, per_pair=True)
+        B, A, sv = (values[name][..., None] for name in ("B", "A", "sv"))
+        t0 = values["t0"][..., 0]
+        return ALBA(v, B, A, t0, sv, self.rule, self.drift, available, validate_args=False)
+
+    def _guess_drifts(self, rate: Floats, advantage: Floats) -> dict[str, Floats]:
+        return DRIFT_RULES[self.drift_rule].guess(rate, advantage)

@@ -1,0 +1,112 @@
+"""Each subject's log likelihood, from trials packed for speed.
+
+A *block* is a few trials of one subject and cell, which share all that depends only on the cell.
+A *tile* is as many blocks as fit the cache. A subject has as many tiles as it needs, so unequal
+trial counts cost at most one part-filled tile each.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from numpy.typing import NDArray
+
+from alba_jax.accumulators.finishing_time import after_start, inside_time_axis
+from alba_jax.model.design import Cells, Design, Structure, distinct_rows
+from alba_jax.numerics.tiles import tile_length, trials_last
+
+_BLOCK_LENGTHS = (1, 2, 4, 8)
+_VECTOR = 8
+# Measured costs, in evaluations of one accumulator on one trial.
+_COST_OF_BLOCK = 0.7  # for each accumulator
+_COST_OF_TILE = 100
+
+
+class Tiles(NamedTuple):
+    """Every array leads with an axis for tiles. Padding repeats a real trial, with `real` False."""
+
+    cells: Cells  # [tile, block, 1, ...]
+    rt: Any  # [tile, trial, block]
+    response: Any
+    real: Any
+
+
+class Packed(NamedTuple):
+    """Subject s has the tiles from `first_tile[s]` up to `first_tile[s + 1]`."""
+
+    tiles: Tiles
+    first_tile: Any
+
+
+def pack(
+    design: Design, subject: NDArray[np.intp], rt: NDArray[np.float64], response: NDArray[np.intp]
+) -> Packed:
+    """Lay out trials in the blocks and tiles that cost least."""
+    run, first_trials = distinct_rows(np.column_stack([subject, design.cell_of_trial]))
+    # A fixed order makes the result independent of the order of the file, to the last bit.
+    order = np.lexsort((response, rt, run))
+    run_lengths, subject_of_run = np.bincount(run), subject[first_trials]
+    block_length, tile_width = _cheapest_layout(design, run_lengths, subject_of_run)
+
+    trials, real, blocks_of_run = _fold(order, run_lengths, block_length)
+    blocks_of_subject = np.bincount(subject_of_run, blocks_of_run).astype(np.intp)
+    blocks, real_blocks, tiles_of_subject = _fold(
+        np.arange(len(trials)), blocks_of_subject, tile_width
+    )
+    trials, real = trials[blocks], real[blocks] & real_blocks[..., None]
+    cells = design.cells.take(design.cell_of_trial[trials[..., :1]])
+    by_trial = (x.swapaxes(1, 2) for x in (rt[trials], response[trials].astype(float), real))
+    return Packed(Tiles(cells, *by_trial), np.append(0, tiles_of_subject.cumsum()))
+
+
+def _fold(
+    items: NDArray[np.intp], lengths: NDArray[np.intp], width: int
+) -> tuple[NDArray[np.intp], NDArray[np.bool_], NDArray[np.intp]]:
+    """Cut consecutive runs of items into rows of `width`, padding each run with its last item.
+
+    Returns the rows, which of their entries are real, and the number of rows of each run.
+    """
+    rows = -(-lengths // width)
+    run = np.repeat(np.arange(len(lengths)), rows * width)
+    position = np.arange(len(run)) - ((rows.cumsum() - rows) * width)[run]
+    index = (lengths.cumsum() - lengths)[run] + np.minimum(position, lengths[run] - 1)
+    return items[index].reshape(-1, width), (position < lengths[run]).reshape(-1, width), rows
+
+
+def _cheapest_layout(
+    design: Design, run_lengths: NDArray[np.intp], subject_of_run: NDArray[np.intp]
+) -> tuple[int, int]:
+    accumulators = design.structure.n_accumulators
+    costs = {}
+    for length in _BLOCK_LENGTHS:
+        blocks = np.bincount(subject_of_run, np.ceil(run_lengths / length))
+        widest = min(2 * tile_length(accumulators) // length, int(blocks.max()))
+        for width in range(_VECTOR, widest + _VECTOR, _VECTOR):
+            tile_cost = width * accumulators * (length + _COST_OF_BLOCK) + _COST_OF_TILE
+            costs[length, width] = np.ceil(blocks / width).sum() * tile_cost
+    return min(costs, key=costs.__getitem__)
+
+
+def _tile_log_likelihood(coefficients: Array, structure: Structure, tile: Tiles) -> Array:
+    distribution = structure.distribution(coefficients, tile.cells)
+    t = tile.rt - trials_last(distribution.t0)
+    log_density = trials_last(distribution.decision()).log_density(
+        inside_time_axis(t), tile.response
+    )
+    return jnp.where(tile.real, after_start(log_density, t, -jnp.inf), 0).sum()
+
+
+def log_likelihood_and_gradient(
+    structure: Structure, packed: Packed, subject: Array, coefficients: Array
+) -> tuple[Array, Array]:
+    """One subject's log likelihood, and its gradient by the coefficients."""
+
+    def add_tile(index: Array, total: tuple[Array, Array]) -> tuple[Array, Array]:
+        tile = jax.tree.map(lambda x: x[index], packed.tiles)
+        value, gradient = jax.value_and_grad(_tile_log_likelihood)(coefficients, structure, tile)
+        return total[0] + value, total[1] + gradient
+
+    zero = jnp.zeros((), coefficients.dtype), jnp.zeros_like(coefficients)
+    return lax.fori_loop(packed.first_tile[subject], packed.first_tile[subject + 1], add_tile, zero)

@@ -1,0 +1,95 @@
+"""Which options a data set has, and which of them each trial shows and gets."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from alba_jax.data.columns import labels, numbers, require_column, where
+from alba_jax.data.files import MISSING
+from alba_jax.errors import InputError, listing
+from alba_jax.model.model import Model
+
+MOST_OPTIONS = 64
+_NAME_THEM = "list the options with --options, or with Model(options=[...])"
+
+
+def find_options(model: Model, trials: pd.DataFrame) -> list[str]:
+    """The options' labels, in order. Unless the model lists them, the data must be unambiguous."""
+    options = list(model.options) or _options_in_data(model, trials)
+    if len(options) > MOST_OPTIONS:
+        raise InputError(
+            f"There are {len(options)} different responses, but the limit is {MOST_OPTIONS}. "
+            "Is the right column named as the response?"
+        )
+    if model.inputs and len(model.inputs) != len(options):
+        rarest = ""
+        if len(options) > len(model.inputs) and not model.options and "response" in trials:
+            responses = labels(trials, "response")
+            label = responses.value_counts().idxmin()
+            rarest = f" The rarest response is {label!r}, at {where(trials, responses == label)}."
+        raise InputError(
+            f"There are {len(model.inputs)} input columns but {len(options)} options "
+            f"({listing(options)}).{rarest} Correct the responses or the inputs, or {_NAME_THEM}."
+        )
+    if len(options) < 2:
+        raise InputError(
+            f"A choice needs two options, but the data show {len(options)}: {_NAME_THEM}."
+        )
+    return options
+
+
+def _options_in_data(model: Model, trials: pd.DataFrame) -> list[str]:
+    if "response" not in trials:  # a design to simulate
+        if model.inputs:
+            shown = list(labels(trials, "stimulus").categories) if "stimulus" in trials else []
+            numbered = [str(number + 1) for number in range(len(model.inputs))]
+            return shown if len(shown) == len(numbered) else numbered
+        return list(labels(trials, "stimulus").categories) if "stimulus" in trials else []
+
+    responses = labels(trials, "response")
+    options = list(responses.categories)
+    for label in options:
+        if label.casefold() in MISSING:
+            raise InputError(
+                f"response is {label!r} at {where(trials, responses == label)}, which looks like "
+                f"a missing value. Remove the row or, if it is a real response, {_NAME_THEM}."
+            )
+    # Where stimuli are right responses, they are a second witness against slips of the keyboard.
+    if "stimulus" in trials and (uses_stimulus(model) or trials["stimulus"].notna().all()):
+        shown = set(labels(trials, "stimulus").categories)
+        if len(shown) > 1 and (shown <= set(options) or len(shown & set(options)) > 1):
+            option_index(trials, "response", [label for label in options if label in shown])
+    return options
+
+
+def uses_stimulus(model: Model) -> bool:
+    """Whether the model needs to know each trial's right response."""
+    matches = any("match" in formula.variables for formula in model.formulas.values())
+    return matches or (model.family.pairwise and not model.inputs)
+
+
+def option_index(trials: pd.DataFrame, column: str, options: Sequence[str]) -> NDArray[np.intp]:
+    """The position among the options of each of a column's labels."""
+    given = labels(trials, column)
+    index = pd.Index(options).get_indexer(given.categories)[given.codes]
+    if (index < 0).any():
+        raise InputError(
+            f"{column} is {given[index < 0][0]!r} at {where(trials, index < 0)}, which is not one "
+            f"of the options ({listing(options)}). Correct it or, if it is an option, {_NAME_THEM}."
+        )
+    return index
+
+
+def read_inputs(model: Model, trials: pd.DataFrame) -> NDArray[np.float64]:
+    """The input columns side by side, with NaN for an option that is not on offer."""
+    columns = [require_column(trials, name, "It is named as an input.") for name in model.inputs]
+    inputs = np.stack([numbers(trials, name, allow_blank=True) for name in columns], -1)
+    too_few = (~np.isnan(inputs)).sum(-1) < 2
+    if too_few.any():
+        raise InputError(
+            f"Fewer than two options have an input at {where(trials, too_few)}. A blank input "
+            "means that the option was not on offer. Fill it in or remove the row."
+        )
+    return inputs

@@ -1,0 +1,29 @@
+"""Progress on standard error: a bar on a terminal, and a line now and then in a log."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+_SECONDS_BETWEEN_LINES = 5
+
+
+@contextlib.contextmanager
+def reporting(description: str, total: int, show: bool) -> Iterator[Callable[[int], None]]:
+    """Yields a function to call with each amount of work done."""
+    console = Console(stderr=True, quiet=not show)
+    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
+    live = show and console.is_terminal
+    with Progress(*columns, console=console, transient=True, disable=not live) as bar:
+        task, last_line = bar.add_task(description, total=total), time.monotonic()
+
+        def advance(amount: int) -> None:
+            nonlocal last_line
+            bar.advance(task, amount)
+            if not live and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
+                console.print(f"{description}: {bar.tasks[0].completed:.0f} of {total}")
+                last_line = time.monotonic()
+
+        yield advance
