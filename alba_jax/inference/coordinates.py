@@ -15,6 +15,8 @@ from alba_jax.model.design import Design
 
 Floats = NDArray[np.float64]
 
+# A search stops here, at over 400 times a typical value, and has then found no maximum.
+HORIZON = 8.0
 _T0_STRETCH = 0.01  # seconds
 _POSITIVE_STRETCH = 0.3  # of a typical value
 
@@ -65,6 +67,7 @@ def make_coordinates(
     stretch = np.where(walled, -_T0_STRETCH, typical * np.where(one_sided, _POSITIVE_STRETCH, 1))
     stretch = np.copysign(np.minimum(np.abs(stretch), upper - lower), stretch)
     ends = np.arcsinh((np.stack(np.broadcast_arrays(lower, upper)) - anchor) / stretch)
+    ends = np.where(np.isinf(ends), np.sign(ends) * HORIZON, ends)
     lowest, highest = ends.min(0), ends.max(0)
     held = np.clip(1.0, lowest, highest)
     lowest, highest = (np.where(unused[:, free], held, x) for x in (lowest, highest))

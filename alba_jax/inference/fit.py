@@ -18,7 +18,9 @@ from alba_jax.progress import reporting
 
 DEFAULT_STARTS = 4
 _FURTHER_STARTS = 16
-_SAME_OPTIMUM = 1e-3  # in log likelihood
+# Differences in log likelihood.
+_SAME_OPTIMUM = 1e-3
+_CLOSE_RIVAL = 2.0
 
 
 class ConvergenceWarning(UserWarning):
@@ -38,8 +40,8 @@ def fit(
     Args:
         model: The model.
         trials: One row a trial, with `rt` in seconds, `response`, and what else the model uses.
-        starts: Random starts for each subject. A subject whose starts do not all converge to one
-            optimum gets 16 more.
+        starts: Random starts for each subject. A subject whose best optimum they leave in
+            doubt gets 16 more.
         seed: Seed of the starts.
         progress: Whether to show progress on standard error.
     """
@@ -61,8 +63,7 @@ def fit(
 
     found = search_from(starts, np.arange(len(problem.subjects)), "Searches")
     best = _best(found)
-    agree = found.log_likelihood > best.log_likelihood[:, None] - _SAME_OPTIMUM
-    doubtful = np.flatnonzero(~agree.all(1) | (best.status != Status.CONVERGED))
+    doubtful = np.flatnonzero(_in_doubt(found, best))
     if len(doubtful):
         further = search_from(_FURTHER_STARTS, doubtful, "Further searches")
         both = jax.tree.map(lambda old, new: np.hstack([old[doubtful], new]), found, further)
@@ -85,8 +86,19 @@ def _jobs(
     problem: Problem, random: np.random.Generator, subjects: NDArray[np.intp], count: int
 ) -> Job:
     subject = np.repeat(subjects, count)
-    values = problem.starts.draw(random, subject)[:, problem.design.free]
+    attempt = np.tile(np.arange(count), len(subjects))
+    values = problem.starts.draw(random, subject, attempt)[:, problem.design.free]
     return Job(subject, problem.coordinates.of_subjects(subject).position(values))
+
+
+def _in_doubt(found: Found, best: Found) -> NDArray[np.bool_]:
+    """One witness is too few, and where two optima are nearly level a third often lies between."""
+    shortfall = best.log_likelihood[:, None] - np.nan_to_num(found.log_likelihood, neginf=-1e30)
+    witnesses = (shortfall < _SAME_OPTIMUM).sum(1)
+    rivals = (shortfall < _CLOSE_RIVAL).sum(1) - witnesses
+    return (
+        (witnesses < min(2, shortfall.shape[1])) | (rivals > 0) | (best.status != Status.CONVERGED)
+    )
 
 
 def _best(found: Found) -> Found:

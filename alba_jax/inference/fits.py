@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from alba_jax.data.files import FilePath, write_table
 from alba_jax.errors import listing
+from alba_jax.inference.coordinates import HORIZON
 from alba_jax.inference.newton import FLAT, Status
 from alba_jax.inference.problem import Problem
 from alba_jax.inference.search import Found
@@ -55,8 +56,11 @@ class Fits:
             f"Converged: {table.converged.sum()} of {len(table)} subjects. "
             f"Total log likelihood: {table.log_likelihood.sum():.3f}.",
         ]
-        for names, rows in table[table.on_bound != ""].groupby("on_bound"):
-            lines.append(f"On a bound: {names}, for subject {listing(rows.subject)}.")
+        bounded = table.on_bound.str.split("; ")
+        counts = {name: sum(name in names for names in bounded) for name in self.parameters}
+        if any(counts.values()):
+            parts = [f"{name} for {count}" for name, count in counts.items() if count]
+            lines.append(f"Subjects with an estimate on a bound: {listing(parts)}.")
         for (converged, message), rows in table[table.message != ""].groupby(
             ["converged", "message"]
         ):
@@ -88,13 +92,16 @@ def _row(problem: Problem, subject: int, found: Found, names: NDArray[np.str_]) 
     possible = status != Status.IMPOSSIBLE
     log_likelihood = float(found.log_likelihood) - problem.log_copies[subject]
     room = np.minimum(position - coordinates.lower, coordinates.upper - position)
-    on_bound = (room < _ON_BOUND) & ~unused & possible
+    runaway = np.abs(np.abs(position) - HORIZON) < _ON_BOUND
+    on_bound = (room < _ON_BOUND) & ~unused & ~runaway & possible
     interior = ~on_bound & ~unused
     hessian = found.hessian[np.ix_(interior, interior)].astype(float)
 
     notes = [_REASONS[status]] if status != Status.CONVERGED else []
     if status == Status.FLAT and (level := _level_coefficients(hessian)).any():
         notes = [f"the data do not determine {listing(names[interior][level])}"]
+    if runaway.any():
+        notes = [f"the likelihood keeps rising with the size of {listing(names[runaway])}"]
     if n_trials <= n_parameters:
         notes = [f"{n_trials} trials are too few for {n_parameters} parameters"]
     converged = not notes

@@ -45,7 +45,7 @@ def prepare(model: Model, trials: pd.DataFrame) -> Problem:
     design = bind(model, trials)
     design, response = merge_options(design, _responses(design, trials))
     starts = Starts(design, subject, rt)
-    generic = starts.draw(np.random.default_rng(0), np.zeros(1, np.intp))[0]
+    generic = starts.draw(np.random.default_rng(0), *np.zeros((2, 1), np.intp))[0]
     fixed = [np.nan if c.fixed is None else c.fixed for c in design.coefficients]
     check_identified(design, np.where(np.isnan(fixed), generic, fixed))
 

@@ -32,12 +32,14 @@ class Starts:
 
         self._evidence_unit = 1.0
         self._evidence_unit = self._unit_of_fixed_values()
+        self._typical = self._typical_values()
 
-    def _guess(self, random: np.random.Generator, subjects: NDArray[np.intp]) -> dict[str, Floats]:
+    def _guess(
+        self, random: np.random.Generator, subjects: NDArray[np.intp], attempt: NDArray[np.intp]
+    ) -> dict[str, Floats]:
         family = self._design.structure.family
-        guess = family.guess(
-            random, self._fastest[subjects], self._median[subjects], self._input_range
-        )
+        summary = self._fastest[subjects], self._median[subjects], self._input_range
+        guess = family.guess(random, attempt, *summary)
         return {
             name: value * (self._evidence_unit if family.parameters[name].in_evidence_units else 1)
             for name, value in guess.items()
@@ -45,7 +47,7 @@ class Starts:
 
     def _typical_values(self) -> dict[str, float]:
         subjects = np.resize(np.arange(len(self._fastest)), max(200, len(self._fastest)))
-        guess = self._guess(np.random.default_rng(0), subjects)
+        guess = self._guess(np.random.default_rng(0), subjects, np.zeros_like(subjects))
         return {name: float(np.median(values)) for name, values in guess.items()}
 
     def _unit_of_fixed_values(self) -> float:
@@ -61,17 +63,22 @@ class Starts:
 
     def typical_sizes(self) -> Floats:
         """For each coefficient, a change that matters about as much as any other's."""
-        typical, logged = self._typical_values(), self._design.structure.log_linked
+        typical, logged = self._typical, self._design.structure.log_linked
         sizes = [
             1 if c.parameter in logged else typical[c.parameter] for c in self._design.coefficients
         ]
         return sizes / np.where(self._reach > 0, self._reach, 1)
 
-    def draw(self, random: np.random.Generator, subjects: NDArray[np.intp]) -> Floats:
+    def draw(
+        self, random: np.random.Generator, subjects: NDArray[np.intp], attempt: NDArray[np.intp]
+    ) -> Floats:
         """Every coefficient, for each of `subjects`."""
-        guess = self._guess(random, subjects)
+        guess = self._guess(random, subjects, attempt)
+        # A regression has no bounds to hold it, so it starts clear of 0 and of the wall.
+        if "t0" in self._design.structure.log_linked:
+            guess["t0"] = np.minimum(guess["t0"], 0.9 * self._fastest[subjects])
         for name in self._design.structure.log_linked:
-            guess[name] = np.log(guess[name])
+            guess[name] = np.log(np.maximum(guess[name], 0.1 * self._typical[name]))
         coefficients = self._design.coefficients
         values = np.stack([guess[c.parameter] for c in coefficients], -1) * self._constant
         jitter = [_CELL_JITTER * (c.by_cell and c.parameter != "t0") for c in coefficients]

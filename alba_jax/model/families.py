@@ -48,6 +48,18 @@ _BALLISTIC = {
 }
 
 
+# Ranges of the drift, of B's share of the mean distance, and of the share of the fastest response
+# that is decision time. Real data can have a local optimum in each of these regions.
+_START_REGIONS = np.array(
+    [
+        [(1.5, 4), (0.3, 0.7), (0.2, 0.6)],  # typical
+        [(8, 16), (0.1, 0.3), (0.3, 0.9)],  # start points, not drifts, spread the times
+        [(1, 4), (0, 0), (0, 0)],  # B = 0, which lets t0 reach the fastest response
+        [(1, 5), (0.7, 0.95), (0.5, 1)],  # drifts, not start points, spread the times
+    ]
+)
+
+
 class DriftRule(NamedTuple):
     """A function from inputs to drifts, and its parameters for given baseline and advantage."""
 
@@ -100,20 +112,28 @@ class Family(abc.ABC):
         return [law.v / law.sv, law.B / law.sv, law.A / law.sv, distribution.t0]
 
     def guess(
-        self, random: np.random.Generator, fastest: Floats, median: Floats, input_range: float
+        self,
+        random: np.random.Generator,
+        attempt: NDArray[np.intp],
+        fastest: Floats,
+        median: Floats,
+        input_range: float,
     ) -> dict[str, Floats]:
-        """Random values, with sv near 1, that give response times like those summarised."""
-        shape = fastest.shape
-        t0 = fastest * (1 - random.uniform(0.05, 0.95, shape) ** 2)
-        rate = random.uniform(1, 4, shape)
+        """Random values, with sv = 1, that give response times like those summarised.
+
+        Successive attempts take turns in the regions where optima are found. Attempt 0 is typical.
+        """
+        ranges = _START_REGIONS[attempt % len(_START_REGIONS)]
+        rate, gap_share, deciding_share = random.uniform(ranges[..., 0], ranges[..., 1]).T
+        t0 = fastest * (1 - deciding_share)
         distance = rate * (median - t0)
-        gap_share = random.uniform(0.1, 0.9, shape)
+        advantage = rate * random.uniform(0.1, 0.6, rate.shape)
         return {
-            **self._guess_drifts(rate, rate * random.uniform(0.1, 0.6, shape) / input_range),
+            **self._guess_drifts(rate, advantage / input_range),
             "B": distance * gap_share,
             "A": 2 * distance * (1 - gap_share),
             "t0": t0,
-            "sv": np.ones(shape),
+            "sv": np.ones_like(rate),
         }
 
 

@@ -1,0 +1,1 @@
+"""Benchmarks beside textbook JAX and rtdists. Run `python -m bench`."""

@@ -1,0 +1,41 @@
+"""Timing, and tables in Markdown."""
+
+import os
+import time
+from pathlib import Path
+
+import jax
+import numpy as np
+
+SHARED = Path(os.environ.get("ALBA_SHARED", Path(__file__).parents[2] / "shared"))
+
+
+def timed(function, *arguments):
+    """Seconds for one call, and its result."""
+    start = time.perf_counter()
+    result = jax.block_until_ready(function(*arguments))
+    return time.perf_counter() - start, result
+
+
+def compiled(function, *arguments):
+    """Seconds to trace and compile from nothing, and the program."""
+    jax.clear_caches()
+    return timed(lambda: jax.jit(function).lower(*arguments).compile())
+
+
+def side_by_side(programs, *arguments, seconds=2.0):
+    """Each program's median time. They take turns, so a busy moment slows all alike."""
+    slowest = max(timed(program, *arguments)[0] for program in programs)
+    rounds = int(np.clip(seconds / slowest, 5, 500))
+    times = [[timed(program, *arguments)[0] for program in programs] for _ in range(rounds)]
+    return np.median(times, 0)
+
+
+def heading(title, *columns):
+    print(f"\n### {title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

@@ -1,0 +1,62 @@
+# The peer's side of each benchmark: Rscript rtdists.R TASK TABLE.csv. Times leave out R's start-up.
+suppressMessages(library(rtdists))
+arguments <- commandArgs(trailingOnly = TRUE)
+table <- read.csv(arguments[2])
+seconds <- function(work) system.time(work)[["elapsed"]]
+
+# n1PDF is rtdists' quickest route: the density of the first accumulator winning.
+density <- function(rt, winner, loser, B, A, t0) {
+  n1PDF(rt, A = A, b = A + B, t0 = t0, mean_v = c(winner, loser), sd_v = 1, silent = TRUE)
+}
+
+likelihood <- function() {
+  p <- table[1, ]
+  first <- table$rt[table$response == 0]
+  second <- table$rt[table$response == 1]
+  total <- function() {
+    sum(log(density(first, p$v0, p$v1, p$B, p$A, p$t0)),
+        log(density(second, p$v1, p$v0, p$B, p$A, p$t0)))
+  }
+  c(median(replicate(7, seconds(total()))), total())
+}
+
+simulation <- function() {
+  p <- table[1, ]
+  seconds(rLBA(p$trials, A = p$A, b = p$A + p$B, t0 = p$t0, mean_v = c(p$v0, p$v1), sd_v = 1,
+               silent = TRUE))
+}
+
+accuracy <- function() {
+  sapply(seq_len(nrow(table)), function(i) {
+    p <- table[i, ]
+    v <- as.numeric(strsplit(p$v, " ")[[1]])
+    winner <- p$response + 1
+    log(n1PDF(p$rt, A = p$A, b = p$A + p$B, t0 = p$t0, mean_v = c(v[winner], v[-winner]),
+              sd_v = p$sv, args.dist = list(posdrift = p$drift != "normal"), silent = TRUE))
+  })
+}
+
+# One start of nlminb for each subject: v ~ match, B ~ instruction.
+fits <- function() {
+  fit_subject <- function(trials) {
+    level <- as.integer(factor(trials$instruction))
+    cells <- split(data.frame(rt = trials$rt, level, right = trials$response == trials$stimulus),
+                   list(level, trials$response == trials$stimulus), drop = TRUE)
+    loss <- function(p) {
+      total <- sum(sapply(cells, function(cell) {
+        v <- if (cell$right[1]) p[1:2] else p[2:1]
+        sum(log(density(cell$rt, v[1], v[2], p[4 + cell$level[1]], p[3], p[4])))
+      }))
+      if (is.finite(total)) -total else 1e10
+    }
+    fastest <- min(trials$rt)
+    -nlminb(c(3, 1, 0.6, fastest / 2, rep(0.6, max(level))), loss,
+            lower = c(-Inf, -Inf, 1e-4, 0, rep(1e-4, max(level))),
+            upper = c(Inf, Inf, Inf, fastest, rep(Inf, max(level))),
+            control = list(iter.max = 1000, eval.max = 2000))$objective
+  }
+  elapsed <- seconds(optima <- sapply(split(table, table$subject), fit_subject))
+  c(elapsed, optima)
+}
+
+cat(sprintf("%.17g", get(arguments[1])()))
