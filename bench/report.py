@@ -24,11 +24,15 @@ def compiled(function, *arguments):
 
 
 def side_by_side(programs, *arguments, seconds=2.0):
-    """Each program's median time. They take turns, so a busy moment slows all alike."""
+    """Each program's median time.
+
+    They take turns, so that a busy moment slows all alike. Each turn is two calls, and the second
+    is timed: JAX frees a call's memory after it returns, which would slow the next program.
+    """
     slowest = max(timed(program, *arguments)[0] for program in programs)
-    rounds = int(np.clip(seconds / slowest, 5, 500))
-    times = [[timed(program, *arguments)[0] for program in programs] for _ in range(rounds)]
-    return np.median(times, 0)
+    rounds = int(np.clip(seconds / slowest, 3, 500))
+    times = [[[timed(p, *arguments)[0] for _ in "12"] for p in programs] for _ in range(rounds)]
+    return np.median(times, 0)[:, 1]
 
 
 def heading(title, *columns):

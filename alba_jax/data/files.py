@@ -66,8 +66,8 @@ def _split(text: str, expected: set[str]) -> tuple[pd.DataFrame, str]:
     lines = itertools.islice(io.StringIO(text), skipped, None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     header = [name.strip() for name in next(reader)]
-    named = {index: name for index, name in enumerate(header) if name}
-    repeated = {name for name in named.values() if header.count(name) > 1}
+    named = {index: _unescape(name) for index, name in enumerate(header) if name}
+    repeated = {name for name in named.values() if list(named.values()).count(name) > 1}
     if repeated:
         raise InputError(f"more than one column is named {listing(sorted(repeated))}. Rename them.")
     width = max(named, default=-1) + 1
@@ -105,9 +105,12 @@ def _typed(column: pd.Series, separator: str) -> pd.Series:
     return converted if converted.dtype.kind in "iu" else numbers.astype(float)
 
 
+def _unescape(text: str) -> str:
+    return text[1:] if text[:1] == "'" and _FORMULA.match(text[1:]) else text
+
+
 def _unescaped(column: pd.Series) -> pd.Series:
-    escaped = [text for text in column.unique() if text[:1] == "'" and _FORMULA.match(text[1:])]
-    return column.replace({text: text[1:] for text in escaped})
+    return column.map({text: _unescape(text) for text in column.unique()})
 
 
 def csv_text(table: pd.DataFrame) -> str:

@@ -47,7 +47,15 @@ def read_trials(
     given = {"rt": rt, "response": response, "subject": subject, "stimulus": stimulus}
     names = [given[role] or role for role in ROLES]
     trials = with_standard_names(read_table(path, names, labels=names[1:]), given)
-    trials["rt"] = numbers(trials, "rt") / (1000 if rt_unit == "ms" else 1)
+    trials["rt"] = numbers(trials, "rt")
+    if rt_unit == "ms":
+        typical = trials["rt"].median()
+        if 0 < typical < _IMPLAUSIBLE_RT / 10:
+            raise InputError(
+                f"The median rt is {typical:g}, so the times look like seconds already. "
+                "Remove --rt-unit ms, or rt_unit='ms'."
+            )
+        trials["rt"] /= 1000
     response_times(trials)
     labels(trials, "response")
     return trials

@@ -127,9 +127,11 @@ def bind(model: Model, trials: pd.DataFrame) -> Design:
     matrices, coefficients, log_linked = {}, [], set()
     for name, parameter in model.family.parameters.items():
         formula = model.formulas.get(name) or Formula.parse(f"{name} ~ 1")
-        rows = _rows(formula, variables.get(name, {}), first_trials, stimulus, options)
-        columns = formula.columns(rows)
-        matrices[name] = columns.matrix.reshape(len(first_trials), -1, len(columns.labels))
+        # A term such as center(x) depends on every trial; the others need only one of each cell.
+        seen = np.arange(len(trials)) if formula.has_computed_terms else first_trials
+        columns = formula.columns(_rows(formula, variables.get(name, {}), seen, stimulus, options))
+        matrix = columns.matrix.reshape(len(seen), -1, len(columns.labels))
+        matrices[name] = matrix[first_trials] if formula.has_computed_terms else matrix
         undefined = ~np.isfinite(matrices[name]).all((1, 2))[cell_of_trial]
         if undefined.any():
             raise InputError(f"{formula.text!r} has no finite value at {where(trials, undefined)}.")

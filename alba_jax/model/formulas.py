@@ -64,6 +64,8 @@ class Formula:
         except (FormulaicError, SyntaxError) as error:
             reason = str(error).splitlines()[0]
             raise InputError(f"Cannot read the formula {text!r}: {reason}") from None
+        if not len(parsed):
+            raise InputError(f"The formula {text!r} has no terms. For a constant, write '{parameter} ~ 1'.")
         variables, computed, forced = [], set(), set()
         for factor in (factor for term in parsed for factor in term.factors):
             if factor.eval_method.value == "lookup":
@@ -79,6 +81,10 @@ class Formula:
         return cls(
             text, parameter, terms, tuple(dict.fromkeys(variables)), factors, frozenset(forced)
         )
+
+    @property
+    def has_computed_terms(self) -> bool:
+        return len(self.factors) < len(self.variables)
 
     def columns(self, rows: pd.DataFrame) -> Columns:
         """The design matrix for a table of this formula's variables.

@@ -64,6 +64,8 @@ class Model:
                     f"{name} has bounds but is fixed at {self.fixed[name]:g}. Remove the bounds, "
                     f"or free it with the formula '{name} ~ 1'."
                 )
+        if self.fixed.get("A") == 0 and self.fixed.get("B") == 0:
+            raise InputError("A and B cannot both be fixed at 0: no decision would take any time.")
         self._check_scale()
 
     def __repr__(self) -> str:

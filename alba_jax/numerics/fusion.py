@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from alba_jax.numerics.batch import pad_axes
 
@@ -21,13 +21,13 @@ _LONGEST_WRITTEN_OUT = 16
 def stored(x: Array, like: Array | None = None) -> Array:
     """Compute `x` once for all its consumers, and its derivative likewise.
 
-    XLA never copies a division, and cannot see that this one is by 1. (A barrier would not do:
-    barriers are removed just before fusion.) A tangent must stay linear, so for one, pass any
-    primal array of its shape as `like`.
+    XLA never copies a division. The barrier hides that this one is by 1 until fusion is done, and
+    it is then optimised away. (A barrier on `x` would not do: barriers go just before fusion.) A
+    tangent must stay linear, so for one, pass any primal array of its shape as `like`.
     """
-    like = x if like is None else like
-    like = jax.lax.stop_gradient(like)
-    return x / jnp.where(jnp.isnan(like), like, 1)
+    like = lax.stop_gradient(x if like is None else like)
+    # Tied to `like`, or JAX would hoist the ones out of a loop as a real array.
+    return x / lax.optimization_barrier((like, jnp.ones_like(like)))[1]
 
 
 def _written_out(combine: Callable[[Array, Array], Array], x: Array) -> Array:

@@ -1,0 +1,56 @@
+"""The manual's examples, the example scripts and the benchmarks all run."""
+
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from alba_jax import cli
+
+ROOT = Path(__file__).parents[1]
+
+
+def alba_commands(block):
+    commands = re.split(r"\n|&&", block.replace("\\\n", " "))
+    words = (shlex.split(command) for command in commands if command.strip())
+    return [command[1:] for command in words if Path(command[0]).name == "alba"]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/fitting.md", "docs/engine.md", "docs/internals.md"])
+def test_pages(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks, names = re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S), {}
+    assert blocks
+    for language, block in blocks:
+        if language == "python":
+            exec(block, names)
+        else:
+            for command in alba_commands(block):
+                assert not cli.app(command, standalone_mode=False)
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\(([^)#]+)\)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), (page, target)
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
+def test_examples_recover_their_parameters(script):
+    names = runpy.run_path(script)
+    for name, true in names["TRUE"].items():
+        np.testing.assert_allclose(names["estimates"][name], true, rtol=0.4)
+
+
+def test_benchmarks_run():
+    command = [sys.executable, "-m", "bench", "--quick", "--all-cores"]
+    output = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    differences = re.findall(r"^\| (?:lba|win_all), .* \| (\S+) \|$", output, re.M)
+    assert len(differences) == 3
+    assert max(map(float, differences)) < 1e-9
+    assert "`alba fit`, whole process" in output

@@ -1,0 +1,80 @@
+"""Accuracy and mean RT at the parameters of the ALBA's manuscript (its Tables 3 and 5).
+
+The expected figures come from simulation, so their last digit is noise.
+"""
+
+import numpy as np
+import pytest
+
+import alba_jax as alba
+
+LOG_STEP = 0.02
+GRID = np.exp(np.arange(-7, 30, LOG_STEP))
+
+
+def summary(inputs, nu, iota, B, A, t0, rule):
+    """Accuracy, mean correct RT and mean RT, where the first option is the right one."""
+    inputs = np.append(inputs, [np.nan] * (9 - len(inputs)))
+    v = alba.drifts.contrast(inputs, nu, iota)
+    model = alba.ALBA(v, B, A, t0, rule=rule, available=~np.isnan(inputs))
+    value = np.stack(np.broadcast_arrays(t0 + GRID[:, None], np.arange(9)), -1)
+    mass = np.exp(model.log_prob(value)) * GRID[:, None] * LOG_STEP
+    accuracy = mass[:, 0].sum()
+    return accuracy, t0 + GRID @ mass[:, 0] / accuracy, t0 + GRID @ mass.sum(1)
+
+
+def one_target(options):
+    return np.eye(options)[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "B", "A", "accuracy", "correct_rt"),
+    [
+        (3, 1.49, 0.29, 0.889, 0.766),
+        (5, 0.2, 1.76, 0.752, 0.927),
+        (7, 0.06, 1.57, 0.720, 0.975),
+        (9, 0.08, 1.34, 0.703, 1.030),
+    ],
+)
+def test_hicks_law_data(options, B, A, accuracy, correct_rt):
+    got = summary(one_target(options), 1.49, 1.82, B, A, 0.14, "lose_all")
+    assert got[:2] == pytest.approx((accuracy, correct_rt), abs=0.003)
+
+
+@pytest.mark.parametrize(
+    ("rule", "mean_rts"),
+    [
+        ("win_all", [0.807, 0.854, 0.897, 0.924, 0.944]),
+        ("lose_all", [0.808, 1.048, 1.349, 1.590, 1.803]),
+        ("lose_one", [0.807, 0.829, 0.833, 0.827, 0.821]),
+    ],
+)
+def test_mean_rt_by_set_size(rule, mean_rts):
+    got = [summary(one_target(n), 1.5, 2, 1, 1, 0.5, rule)[2] for n in (2, 3, 5, 7, 9)]
+    assert got == pytest.approx(mean_rts, abs=0.004)
+
+
+EASY, HARD = [8, 5, 3, 3], [8, 7, 2, 2]
+
+
+def test_brightness_data():
+    easy = summary(EASY, 0.77, 0.71, 0.26, 0.84, 0.6, "lose_all")
+    hard = summary(HARD, 1.17, 1.31, 0.26, 0.84, 0.6, "lose_all")
+    assert (*easy[::2], *hard[::2]) == pytest.approx((0.947, 0.938, 0.785, 0.979), abs=0.003)
+
+
+@pytest.mark.parametrize(
+    ("rule", "mean_rts"),
+    [("lose_all", [0.938, 1.506]), ("win_all", [0.673, 0.664]), ("lose_one", [0.659, 0.656])],
+)
+def test_near_competitor(rule, mean_rts):
+    got = [summary(inputs, 0.77, 0.71, 0.26, 0.84, 0.6, rule)[2] for inputs in (EASY, HARD)]
+    assert got == pytest.approx(mean_rts, abs=0.004)
+
+
+def test_drift_rules():
+    # The manuscript's worked example: contrasts of 3, 0 and -3 with iota = 2 give 8, 5 and 2.
+    v = alba.drifts.contrast([1.5, 0, 0], nu=2, iota=2)
+    np.testing.assert_allclose([v[0, 1], v[1, 2], v[1, 0]], [8, 5, 2])
+    v = alba.drifts.difference_sum([[3, 1], [2, 2]], v0=[1, 10], wd=2, ws=0.5)
+    np.testing.assert_allclose(v[:, [0, 1], [1, 0]], [[7, -1], [12, 12]])
