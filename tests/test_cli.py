@@ -37,7 +37,9 @@ def test_simulate_fit_and_simulate_from_the_fit(run, monkeypatch):
     assert "Converged: 2 of 2" in err
     model = alba.Model("lba", "v ~ match", "B ~ cue", bounds={"t0": (0.05, None)})
     fits = alba.fit(model, alba.read_trials("trials.csv"))
-    np.testing.assert_allclose(pd.read_csv(io.StringIO(out))[fits.parameters], fits.table[fits.parameters])
+    np.testing.assert_allclose(
+        pd.read_csv(io.StringIO(out))[fits.parameters], fits.table[fits.parameters]
+    )
 
     fits.to_csv("fits.csv")
     code, out, _ = run(f"simulate trials.csv {MODEL} --parameters fits.csv --seed 2")
@@ -82,10 +84,15 @@ def test_bad_input_leaves_every_file_as_it_was(run, tmp_path, arguments, message
     ("statement", "unwanted"),
     [
         ("import alba_jax.cli", {"jax", "pandas"}),
-        ("import alba_jax as a; a.LBA, a.ALBA, a.losses, a.drifts, a.k_of", {"pandas", "formulaic"}),
+        (
+            "import alba_jax as a; a.LBA, a.ALBA, a.losses, a.drifts, a.k_of",
+            {"pandas", "formulaic"},
+        ),
     ],
 )
 def test_imports_load_only_what_is_needed(statement, unwanted):
     script = f"import sys; {statement}; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
     assert not unwanted & set(loaded.stdout.split())

@@ -21,7 +21,9 @@ def alba_commands(block):
     return [command[1:] for command in words if Path(command[0]).name == "alba"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/fitting.md", "docs/engine.md", "docs/internals.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/fitting.md", "docs/engine.md", "docs/internals.md"]
+)
 def test_pages(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks, names = re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S), {}

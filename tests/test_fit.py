@@ -28,7 +28,11 @@ def plain_loss(x, rt, error, slow):
 
 
 def plain_data(rows):
-    return rows.rt.to_numpy(), (rows.response != rows.stimulus).to_numpy(int), (rows.cue == "slow").to_numpy()
+    return (
+        rows.rt.to_numpy(),
+        (rows.response != rows.stimulus).to_numpy(int),
+        (rows.cue == "slow").to_numpy(),
+    )
 
 
 @pytest.fixture(scope="module")
@@ -43,13 +47,19 @@ def fits(trials):
 
 def test_optima_and_errors_match_scipy_on_the_textbook_likelihood(trials, fits):
     assert fits.parameters == list(TRUE)
-    for (_, rows), (_, fitted) in zip(trials.groupby("subject"), fits.table.iterrows(), strict=True):
+    for (_, rows), (_, fitted) in zip(
+        trials.groupby("subject"), fits.table.iterrows(), strict=True
+    ):
         data, estimates = plain_data(rows), fitted[fits.parameters].to_numpy(float)
         assert fitted.log_likelihood == pytest.approx(-plain_loss(estimates, *data), abs=1e-7)
-        search = scipy.optimize.minimize(plain_loss, list(TRUE.values()), data, "Nelder-Mead", options={"maxfev": 5000})
+        search = scipy.optimize.minimize(
+            plain_loss, list(TRUE.values()), data, "Nelder-Mead", options={"maxfev": 5000}
+        )
         assert -search.fun - 1e-6 < fitted.log_likelihood < -search.fun + 0.01
         errors = np.sqrt(np.diag(np.linalg.inv(jax.jit(jax.hessian(plain_loss))(estimates, *data))))
-        np.testing.assert_allclose(fitted[[f"{name}_se" for name in TRUE]].to_numpy(float), errors, rtol=1e-4)
+        np.testing.assert_allclose(
+            fitted[[f"{name}_se" for name in TRUE]].to_numpy(float), errors, rtol=1e-4
+        )
         assert (fitted.converged, fitted.on_bound, fitted.message) == (True, "", "")
         assert fitted.aic == pytest.approx(12 + 2 * search.fun, abs=0.02)
         assert fitted.bic == pytest.approx(6 * np.log(600) + 2 * search.fun, abs=0.02)
@@ -58,7 +68,9 @@ def test_optima_and_errors_match_scipy_on_the_textbook_likelihood(trials, fits):
 def test_order_of_rows_and_other_subjects_do_not_matter(trials, fits):
     shuffled = alba.fit(MODEL, trials.sample(frac=1, random_state=0))
     pd.testing.assert_frame_equal(shuffled.table, fits.table)
-    crowd = pd.concat([trials, simulated(9000, 1, seed=1).assign(subject=10), trials[:150].assign(subject=4)])
+    crowd = pd.concat(
+        [trials, simulated(9000, 1, seed=1).assign(subject=10), trials[:150].assign(subject=4)]
+    )
     table = alba.fit(MODEL, crowd).table
     assert table.subject.tolist() == [1, 2, 3, 4, 10]
     assert table.n_trials.tolist() == [600, 600, 600, 150, 9000]
@@ -99,8 +111,13 @@ def test_an_optimum_on_a_bound_is_converged_and_named(trials):
 
 
 def test_the_scale_can_be_set_by_any_parameter(trials, fits):
-    for settings in ({"formulas": ["sv ~ 1"], "fixed": {"A": 100}}, {"formulas": [], "fixed": {"sv": 0.01}}):
-        model = alba.Model("lba", "v ~ match", "B ~ cue", *settings["formulas"], fixed=settings["fixed"])
+    for settings in (
+        {"formulas": ["sv ~ 1"], "fixed": {"A": 100}},
+        {"formulas": [], "fixed": {"sv": 0.01}},
+    ):
+        model = alba.Model(
+            "lba", "v ~ match", "B ~ cue", *settings["formulas"], fixed=settings["fixed"]
+        )
         table = alba.fit(model, trials).table
         np.testing.assert_allclose(table.log_likelihood, fits.table.log_likelihood, atol=1e-5)
 
@@ -128,7 +145,10 @@ def test_more_starts_gain_nothing_on_varied_small_data_sets():
     values = pd.DataFrame({name: x * random.uniform(0.3, 1.4, 40) for name, x in TRUE.items()})
     trials = simulated(300, 40, values.assign(subject=np.arange(40) + 1))
     with warnings.catch_warnings(action="ignore", category=alba.ConvergenceWarning):
-        default, thorough = alba.fit(MODEL, trials).table, alba.fit(MODEL, trials, starts=50, seed=1).table
+        default, thorough = (
+            alba.fit(MODEL, trials).table,
+            alba.fit(MODEL, trials, starts=50, seed=1).table,
+        )
     assert default.converged.mean() > 0.9
     assert (thorough.log_likelihood - default.log_likelihood)[default.converged].max() < 0.01
 
@@ -186,11 +206,18 @@ def test_the_alba_with_tied_inputs_and_absent_options(rule, drift_rule, weights)
 def test_one_target_among_many_with_a_bias():
     model = alba.Model("alba", "B ~ I(option == 'c')", rule="lose_all")
     design = alba.make_design(1000, stimulus=list("abcdef"))
-    trials = alba.simulate(alba.Model("alba", rule="lose_all"), {"nu": 1, "iota": 2, "B": 1, "A": 1, "t0": 0.2}, design, seed=0)
+    trials = alba.simulate(
+        alba.Model("alba", rule="lose_all"),
+        {"nu": 1, "iota": 2, "B": 1, "A": 1, "t0": 0.2},
+        design,
+        seed=0,
+    )
     fits = alba.fit(model, trials)
     nu, iota, intercept, bias, A, t0 = fits.table[fits.parameters].iloc[0]
     index = {name: trials[name].map("abcdef".index).to_numpy() for name in ("stimulus", "response")}
     B = np.exp(intercept + bias * (np.arange(6) == 2))[:, None]
     v = alba.drifts.contrast(np.eye(6)[index["stimulus"]], nu, iota)
-    log_prob = alba.ALBA(v, B, A, t0, rule="lose_all").log_prob(np.column_stack([trials.rt, index["response"]]))
+    log_prob = alba.ALBA(v, B, A, t0, rule="lose_all").log_prob(
+        np.column_stack([trials.rt, index["response"]])
+    )
     assert fits.table.log_likelihood[0] == pytest.approx(log_prob.sum(), abs=1e-7)

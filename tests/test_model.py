@@ -32,8 +32,14 @@ def changed(column, value, row=5):
         ("B ~ option", ["B[left]", "B[right]"]),
         ("B ~ log(size)", ["log_B[Intercept]", "log_B[log(size)]"]),
         ("v ~ match + cue", ["v[Intercept]", "v[match=mismatch]", "v[cue=slow]"]),
-        ("v ~ match:cue", ["v[match,fast]", "v[match,slow]", "v[mismatch,fast]", "v[mismatch,slow]"]),
-        ("v ~ cue * match", ["v[fast,match]", "v[fast,mismatch]", "v[slow,match]", "v[slow,mismatch]"]),
+        (
+            "v ~ match:cue",
+            ["v[match,fast]", "v[match,slow]", "v[mismatch,fast]", "v[mismatch,slow]"],
+        ),
+        (
+            "v ~ cue * match",
+            ["v[fast,match]", "v[fast,mismatch]", "v[slow,match]", "v[slow,mismatch]"],
+        ),
     ],
 )
 def test_names_of_coefficients(formula, names):
@@ -44,7 +50,9 @@ def test_names_of_coefficients(formula, names):
 def test_centring_is_over_trials():
     trials = TRIALS.assign(size=[1.0] * 47 + [49.0])
     design = bind(alba.Model("lba", "v ~ center(size)"), trials)
-    np.testing.assert_allclose(design.cells.matrices["v"][design.cell_of_trial, 0, 1], trials["size"] - 2)
+    np.testing.assert_allclose(
+        design.cells.matrices["v"][design.cell_of_trial, 0, 1], trials["size"] - 2
+    )
 
 
 @pytest.mark.parametrize(

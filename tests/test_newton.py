@@ -13,11 +13,15 @@ def minimise(function, start, lower=(-9.0, -9.0), upper=(9.0, 9.0)):
     def step(carry):
         x, state = carry
         value, grad = jax.value_and_grad(function)(x)
-        updates, state = optimiser.update(grad, state, x, value=value, hessian=jax.hessian(function)(x))
+        updates, state = optimiser.update(
+            grad, state, x, value=value, hessian=jax.hessian(function)(x)
+        )
         return optax.apply_updates(x, updates), state
 
     x = jnp.array(start)
-    _, state = jax.lax.while_loop(lambda c: c[1].status == Status.RUNNING, step, (x, optimiser.init(x)))
+    _, state = jax.lax.while_loop(
+        lambda c: c[1].status == Status.RUNNING, step, (x, optimiser.init(x))
+    )
     return Status(int(state.status)), state.best
 
 
@@ -34,7 +38,9 @@ def test_a_curved_valley(upper, expected):
 
 @pytest.mark.parametrize(("lower", "upper", "expected"), [(0.0, 9.0, 1), (-9.0, 0.0, -1)])
 def test_it_leaves_a_saddle_on_a_bound(lower, upper, expected):
-    status, x = minimise(lambda x: (x[0] ** 2 - 1) ** 2 + x[1] ** 2, [0.0, 1.0], (lower, -9.0), (upper, 9.0))
+    status, x = minimise(
+        lambda x: (x[0] ** 2 - 1) ** 2 + x[1] ** 2, [0.0, 1.0], (lower, -9.0), (upper, 9.0)
+    )
     assert status == Status.CONVERGED
     np.testing.assert_allclose(x, [expected, 0], atol=1e-3)
 

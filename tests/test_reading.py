@@ -85,7 +85,7 @@ def test_a_missing_file(tmp_path):
 
 
 def test_written_tables_keep_text_as_text_and_numbers_exact(tmp_path):
-    labels = ["=1+1", "@SUM(A1)", "-x", "'=1", "-1", "it's, \"so\""]
+    labels = ["=1+1", "@SUM(A1)", "-x", "'=1", "-1", 'it\'s, "so"']
     rt = np.random.default_rng(0).uniform(0.2, 1, 6)
     write_table(pd.DataFrame({"response": labels, "=odd": labels, "rt": rt}), tmp_path / "out.csv")
     cells = pd.read_csv(tmp_path / "out.csv")

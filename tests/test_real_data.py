@@ -25,7 +25,9 @@ def test_forstmann_reaches_rtdists_optima():
 
 
 @pytest.mark.parametrize("rule", ["win_all", "lose_all", "lose_one"])
-@pytest.mark.parametrize(("name", "formulas", "inputs"), [("krajbich2011", (), RATINGS), ("rafiei2024", RAFIEI, None)])
+@pytest.mark.parametrize(
+    ("name", "formulas", "inputs"), [("krajbich2011", (), RATINGS), ("rafiei2024", RAFIEI, None)]
+)
 def test_the_alba_converges_and_more_starts_gain_nothing(name, formulas, inputs, rule):
     model = alba.Model("alba", *formulas, rule=rule, inputs=inputs)
     trials = alba.read_trials(DATA / f"{name}.csv")

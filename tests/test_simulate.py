@@ -26,7 +26,9 @@ def test_each_cell_follows_its_distribution_across_chunks():
     assert trials.rt.is_unique
     for cue, rows in trials.groupby("cue"):
         model = alba.LBA([3.0, 1.0], {"fast": 0.5, "slow": 1.0}[cue], 0.6, 0.2)
-        assert (rows.response == rows.stimulus).mean() == pytest.approx(model.choice_probs()[0], abs=0.004)
+        assert (rows.response == rows.stimulus).mean() == pytest.approx(
+            model.choice_probs()[0], abs=0.004
+        )
         assert scipy.stats.kstest(1 - model.sf(rows.rt.to_numpy()), "uniform").pvalue > 1e-3
 
 

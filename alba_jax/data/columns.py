@@ -70,9 +70,8 @@ def labels(table: pd.DataFrame, name: str) -> pd.Categorical:
                 f"{name} has both {twin!r} and {text!r}, at {where(table, rarer)}. "
                 "Spell them alike if they are one label, or rename one if they are two."
             )
-    return pd.Categorical.from_codes(
-        pd.Index(ordered).get_indexer(pd.Index(texts))[codes], pd.Index(ordered)
-    )
+    categories: pd.Index = pd.Index(ordered)
+    return pd.Categorical.from_codes(categories.get_indexer(pd.Index(texts))[codes], categories)
 
 
 def numbers(table: pd.DataFrame, name: str, *, allow_blank: bool = False) -> NDArray[np.float64]:

@@ -18,7 +18,7 @@ class _OfBallistics(DecisionDistribution):
         "t0": constraints.nonnegative,
         "sv": constraints.positive,
     }
-    pytree_data_fields = ("v", "B", "A", "sv")
+    pytree_data_fields: tuple[str, ...] = ("v", "B", "A", "sv")
     pytree_aux_fields = ("drift",)
 
     def __init__(

@@ -64,7 +64,7 @@ def _table(decision: Decision) -> _Table:
 def _integral(decision: Decision, start: Array, end: Array, response: Array) -> Array:
     """Probability of `response` between two times within one panel."""
 
-    def add_node(total: Array, node: tuple[Array, Array]) -> tuple[Array, None]:
+    def add_node(total: Array, node: tuple[Array, ...]) -> tuple[Array, None]:
         t, weight = node
         return total + weight * jnp.exp(log_density(decision, t, response)), None
 

@@ -32,7 +32,7 @@ class Coordinates(NamedTuple):
     free: Any  # their positions
 
     def of_subjects(self, subjects: Any) -> "Coordinates":
-        return Coordinates(*(x[subjects] for x in self[:4]), *self[4:])
+        return Coordinates._make([*(x[subjects] for x in self[:4]), *self[4:]])
 
     def free_values(self, position: Any, xp: Any = np) -> Any:
         return self.anchor + self.stretch * xp.sinh(position)

@@ -64,7 +64,7 @@ def prepare(model: Model, trials: pd.DataFrame) -> Problem:
         starts=starts,
         coordinates=make_coordinates(design, starts.typical_sizes(), walls, unused),
         unused=unused[:, design.free],
-        log_copies=np.bincount(subject, np.log(copies.astype(float))),
+        log_copies=np.bincount(subject, np.log(copies.astype(float))).astype(float),
     )
 
 

@@ -41,7 +41,7 @@ def make_design(trials: int, subjects: int = 1, **factors: Sequence[object]) -> 
     cycle = np.tile(np.arange(trials) % combinations, subjects)
     indices = np.unravel_index(cycle, [*(len(levels) for levels in factors.values()), 1])
     columns = {
-        name: pd.Index(levels)[index]
+        name: pd.Index(list(levels))[index]
         for (name, levels), index in zip(factors.items(), indices[:-1], strict=True)
     }
     return pd.DataFrame({"subject": np.repeat(np.arange(subjects) + 1, trials), **columns})

@@ -17,8 +17,8 @@ class Starts:
     def __init__(self, design: Design, subject: NDArray[np.intp], rt: Floats) -> None:
         self._design = design
         by_subject = pd.Series(rt).groupby(subject)
-        self._fastest, self._median = by_subject.min().to_numpy(), by_subject.median().to_numpy()
-        self._median = np.maximum(self._median, 1.1 * self._fastest)
+        self._fastest: Floats = np.asarray(by_subject.min())
+        self._median: Floats = np.maximum(np.asarray(by_subject.median()), 1.1 * self._fastest)
         inputs = design.cells.inputs
         ranges = np.zeros(1) if inputs is None else np.nanmax(inputs, -1) - np.nanmin(inputs, -1)
         self._input_range = float(ranges.mean()) or 1.0

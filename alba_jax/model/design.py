@@ -132,7 +132,7 @@ def bind(model: Model, trials: pd.DataFrame) -> Design:
         columns = formula.columns(_rows(formula, variables.get(name, {}), seen, stimulus, options))
         matrix = columns.matrix.reshape(len(seen), -1, len(columns.labels))
         matrices[name] = matrix[first_trials] if formula.has_computed_terms else matrix
-        undefined = ~np.isfinite(matrices[name]).all((1, 2))[cell_of_trial]
+        undefined = ~np.isfinite(matrices[name].sum((1, 2)))[cell_of_trial]
         if undefined.any():
             raise InputError(f"{formula.text!r} has no finite value at {where(trials, undefined)}.")
         if not columns.by_cell and parameter.lower == 0:
@@ -151,7 +151,7 @@ def bind(model: Model, trials: pd.DataFrame) -> Design:
 def distinct_rows(rows: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The number of each row's kind, in sorted order of kinds, and the first row of each kind."""
     table = pd.DataFrame(rows)
-    kinds = table.groupby(list(table.columns), dropna=False).ngroup().to_numpy(np.intp)
+    kinds = table.groupby(list(table.columns), dropna=False).ngroup().to_numpy().astype(np.intp)
     return kinds, np.unique(kinds, return_index=True)[1]
 
 
@@ -177,7 +177,7 @@ def _check_not_numbers(
     formula: Formula, name: str, levels: pd.Categorical, trials: pd.DataFrame
 ) -> None:
     """One slip among numbers, or a missing-value mark among labels, must not become a level."""
-    is_text = np.isnan(pd.to_numeric(levels.categories, errors="coerce").to_numpy(float))
+    is_text = pd.to_numeric(levels.categories.to_series(), errors="coerce").isna().to_numpy()
     is_mark = levels.categories.str.casefold().isin(MISSING)
     odd = (is_mark if is_text.all() else is_text)[levels.codes]
     if odd.any():

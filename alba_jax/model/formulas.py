@@ -65,7 +65,9 @@ class Formula:
             reason = str(error).splitlines()[0]
             raise InputError(f"Cannot read the formula {text!r}: {reason}") from None
         if not len(parsed):
-            raise InputError(f"The formula {text!r} has no terms. For a constant, write '{parameter} ~ 1'.")
+            raise InputError(
+                f"The formula {text!r} has no terms. For a constant, write '{parameter} ~ 1'."
+            )
         variables, computed, forced = [], set(), set()
         for factor in (factor for term in parsed for factor in term.factors):
             if factor.eval_method.value == "lookup":
@@ -122,8 +124,8 @@ class Formula:
             cells = np.prod([float(rows[name].nunique()) for name in factors])
             if cells > MOST_COEFFICIENTS:
                 raise InputError(
-                    f"The term {term} in {self.text!r} has {cells:.0f} levels, but a model can have "
-                    f"at most {MOST_COEFFICIENTS} parameters. Use a column with fewer levels."
+                    f"The term {term} in {self.text!r} has {cells:.0f} levels, but a model can "
+                    f"have at most {MOST_COEFFICIENTS} parameters. Use a column with fewer levels."
                 )
 
 

@@ -34,7 +34,7 @@ def check_identified(design: Design, coefficients: NDArray[np.float64]) -> None:
     for start in range(0, n_cells, _CELLS_AT_ONCE):
         cells = design.cells.take((start + np.arange(min(n_cells, _CELLS_AT_ONCE))) % n_cells)
         rows = np.asarray(_sensitivities(design.structure, coefficients, cells))
-        triangle = np.linalg.qr(np.vstack([triangle, rows[:, free]]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, rows[:, free]]), mode="r"))
         lengths = np.linalg.norm(triangle, axis=0)
         _, sizes, directions = np.linalg.svd(triangle / np.where(lengths > 0, lengths, 1))
         idle = directions[sizes < np.finfo(rows.dtype).eps ** 0.7]

@@ -19,7 +19,7 @@ from alba_jax.numerics.tiles import tile_length, trials_last
 
 _BLOCK_LENGTHS = (1, 2, 4, 8)
 _VECTOR = 8
-# Measured costs, in evaluations of one accumulator on one trial.
+# Rough costs, in evaluations of one accumulator on one trial.
 _COST_OF_BLOCK = 0.7  # for each accumulator
 _COST_OF_TILE = 100
 

@@ -45,7 +45,8 @@ def merge_options(design: Design, response: NDArray[np.intp]) -> tuple[Design, N
         return x if x.shape[1] == 1 else x[np.arange(n_cells)[:, None], stands_for]
 
     available = None if (counts == 1).all() else counts if counts.max() > 1 else counts > 0
-    merged = Cells(*jax.tree.map(pick, (cells.matrices, cells.inputs)), available)
+    matrices, inputs = jax.tree.map(pick, (cells.matrices, cells.inputs))
+    merged = Cells(matrices, inputs, available)
     rows = np.column_stack([x.reshape(n_cells, -1) for x in jax.tree.leaves(merged)])
     new_cell, kept = distinct_rows(rows)
     return dataclasses.replace(

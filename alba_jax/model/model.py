@@ -180,6 +180,6 @@ def _family(
         raise InputError(f"Unknown model {name!r}. Choose from: lba, alba.")
     if rule or inputs or drift_rule:
         raise InputError(
-            "Only the ALBA takes a rule, inputs or a drift rule. Remove them, or use the model alba."
+            "Only the ALBA takes a rule, inputs or a drift rule. Remove them, or choose alba."
         )
     return LbaFamily(drift)

@@ -58,9 +58,9 @@ def _options_in_data(model: Model, trials: pd.DataFrame) -> list[str]:
             )
     # Where stimuli are right responses, they are a second witness against slips of the keyboard.
     if "stimulus" in trials and (uses_stimulus(model) or trials["stimulus"].notna().all()):
-        shown = set(labels(trials, "stimulus").categories)
-        if len(shown) > 1 and (shown <= set(options) or len(shown & set(options)) > 1):
-            option_index(trials, "response", [label for label in options if label in shown])
+        stimuli = set(labels(trials, "stimulus").categories)
+        if len(stimuli & set(options)) > 1:
+            option_index(trials, "response", [label for label in options if label in stimuli])
     return options
 
 

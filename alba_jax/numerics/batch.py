@@ -12,7 +12,7 @@ Shape = tuple[int, ...]
 Tree = TypeVar("Tree")
 
 
-class Batch(abc.ABC):
+class Batch(metaclass=abc.ABCMeta):  # noqa: B024 (its subclasses have abstract methods)
     """A pytree whose arrays all lead with the same batch axes.
 
     Each array has every batch axis, of length 1 where its value is shared, and may have axes of

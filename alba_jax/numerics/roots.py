@@ -11,7 +11,7 @@ _MOST_STEPS = 60
 def root_in_unit_interval(
     value_and_slope: Callable[[Array], tuple[Array, Array]], guess: Array
 ) -> Array:
-    """Newton's method, which bisects wherever a step would leave the bracket. Not differentiable."""
+    """Newton's method, bisecting wherever a step would leave the bracket. Not differentiable."""
     tolerance = jnp.finfo(guess.dtype).eps ** 0.6
 
     def unfinished(state: tuple[Array, ...]) -> Array:
@@ -27,4 +27,5 @@ def root_in_unit_interval(
         return new, low, high, jnp.abs(new - x), steps + 1
 
     zeros, ones = jnp.zeros_like(guess), jnp.ones_like(guess)
-    return lax.while_loop(unfinished, step, (guess, zeros, ones, ones, jnp.array(0)))[0]
+    start: tuple[Array, ...] = (guess, zeros, ones, ones, jnp.array(0))
+    return lax.while_loop(unfinished, step, start)[0]

@@ -66,7 +66,7 @@ def map_trials(function: Callable[..., Array], arguments: tuple[Any, ...], shape
     tile = tile_length(max(math.prod(own) for own in own_shapes))
 
     def on_leaves(*leaves: Array) -> Array:
-        return function(*structure.unflatten(leaves))
+        return function(*jax.tree.unflatten(structure, leaves))
 
     if trials <= tile:
         return on_leaves(*trials_last(leaves)).reshape(shape)

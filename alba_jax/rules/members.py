@@ -66,10 +66,10 @@ class Members(Batch):
 
     def member_logs(self, t: Array) -> Logs:
         """The members' logs, along axis 0. Like `logs`, it is called with the axes reversed."""
-        logs = self.times.logs(t)
-        if self.counts is None:
+        logs, counts = self.times.logs(t), self.counts
+        if counts is None:
             return logs
-        return jax.tree.map(lambda x: jnp.broadcast_arrays(x, self.counts)[0], logs)
+        return jax.tree.map(lambda x: jnp.broadcast_arrays(x, counts)[0], logs)
 
     def fold_draws(
         self, key: Array, shape: Shape, fold: Callable[[State, Array, Array], State], start: State
