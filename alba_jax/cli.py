@@ -75,7 +75,7 @@ def fit(
     subject: Column = None,
     stimulus: Column = None,
     rt_unit: Annotated[Literal["s", "ms"], typer.Option(help="Unit of the file's rt.")] = "s",
-    starts: Annotated[int, typer.Option(help="Random starts for each subject.")] = 4,
+    starts: Annotated[int | None, _option(about="Random starts a subject. Default: 4.")] = None,
     seed: Annotated[int, typer.Option(help="Seed of the starts.")] = 0,
     example: Annotated[
         bool, _option("--example", about="Fit the simulated example data in place of a file.")
@@ -102,7 +102,7 @@ def fit(
     _say(f"Read {len(trials):,} trials. Fitting {chosen}.")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", alba.ConvergenceWarning)
-        fits = alba.fit(chosen, trials, starts=starts, seed=seed, progress=True)
+        fits = alba.fit(chosen, trials, seed=seed, progress=True, **_given(starts=starts))
     _emit(fits.table, out, shown=["subject", *fits.parameters, "log_likelihood", "converged"])
     _say(fits.summary())
 
@@ -187,6 +187,11 @@ def _model(
         bounds=bounds,
         options=None if options is None else options.split(","),
     )
+
+
+def _given(**settings: Any) -> dict[str, Any]:
+    """The settings that the user chose; the others keep the Python API's defaults."""
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def _pairs(flag: str, texts: Texts) -> dict[str, str]:

@@ -81,13 +81,10 @@ def test_second_derivatives_against_high_precision(drift):
         ]
     )
     direction = np.array([0.3, -0.5, 0.2, 0.7, 0.4])
+    precise = np.array([mp.mpf(d) for d in direction])
     true = [
-        sum(
-            w * exact_logs(exact.nudged(row, k * direction), drift)
-            for k, w in enumerate((1, -2, 1))
-        )
+        sum(w * exact_logs(exact.nudged(row, k * precise), drift) for k, w in enumerate((1, -2, 1)))
         for row in rows
-        for direction in [np.array([mp.mpf(d) for d in direction])]
     ]
     true = (np.array(true) / exact.STEP**2).astype(float)
     for outer in (jax.jacfwd, jax.jacrev):
@@ -127,7 +124,7 @@ def test_untruncated_drifts_may_never_finish():
     assert law.pdf(jnp.inf) == 0
     draws = law.sample(jax.random.key(0), (100_000,))
     assert np.isinf(draws).mean() == pytest.approx(never, abs=0.005)
-    assert (draws < 1).mean() == pytest.approx(law.cdf(1.0), abs=0.005)
+    assert (draws < 1).mean() == pytest.approx(float(law.cdf(1.0)), abs=0.005)
 
 
 @pytest.mark.parametrize(

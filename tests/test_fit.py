@@ -51,7 +51,7 @@ def test_optima_and_errors_match_scipy_on_the_textbook_likelihood(trials, fits):
         trials.groupby("subject"), fits.table.iterrows(), strict=True
     ):
         data, estimates = plain_data(rows), fitted[fits.parameters].to_numpy(float)
-        assert fitted.log_likelihood == pytest.approx(-plain_loss(estimates, *data), abs=1e-7)
+        assert fitted.log_likelihood == pytest.approx(-float(plain_loss(estimates, *data)), abs=1e-7)
         search = scipy.optimize.minimize(
             plain_loss, list(TRUE.values()), data, "Nelder-Mead", options={"maxfev": 5000}
         )
@@ -98,12 +98,12 @@ def test_an_optimum_on_a_bound_is_converged_and_named(trials):
     def fitted(**settings):
         return alba.fit(alba.Model("lba", "v ~ match", "B ~ cue", **settings), trials).table
 
-    bounded = fitted(bounds={"A": (None, 0.2), "B[fast]": (0.9, 3)})
+    bounded = fitted(bounds={"A": (1.5, None), "B[fast]": (0.1, 0.15)})
     assert bounded.converged.all()
     assert bounded.on_bound.tolist() == ["B[fast]; A"] * 3
     assert bounded.A_se.isna().all()
-    assert (bounded["B[fast]"] == 0.9).all()
-    fixed = fitted(fixed={"A": 0.2, "B[fast]": 0.9})
+    assert (bounded["B[fast]"] == 0.15).all()
+    fixed = fitted(fixed={"A": 1.5, "B[fast]": 0.15})
     assert "A" not in fixed
     np.testing.assert_allclose(bounded.log_likelihood, fixed.log_likelihood, atol=1e-6)
     np.testing.assert_allclose(bounded.t0_se, fixed.t0_se, rtol=1e-3)
@@ -200,7 +200,7 @@ def test_the_alba_with_tied_inputs_and_absent_options(rule, drift_rule, weights)
     v = getattr(alba.drifts, drift_rule)(inputs, *row[list(weights)])
     written_out = alba.ALBA(v, row.B, row.A, row.t0, rule=rule, available=~np.isnan(inputs))
     value = np.column_stack([trials.rt, trials.response - 1])
-    assert row.log_likelihood == pytest.approx(written_out.log_prob(value).sum(), abs=1e-7)
+    assert row.log_likelihood == pytest.approx(float(written_out.log_prob(value).sum()), abs=1e-7)
 
 
 def test_one_target_among_many_with_a_bias():
@@ -220,4 +220,4 @@ def test_one_target_among_many_with_a_bias():
     log_prob = alba.ALBA(v, B, A, t0, rule="lose_all").log_prob(
         np.column_stack([trials.rt, index["response"]])
     )
-    assert fits.table.log_likelihood[0] == pytest.approx(log_prob.sum(), abs=1e-7)
+    assert fits.table.log_likelihood[0] == pytest.approx(float(log_prob.sum()), abs=1e-7)

@@ -1,6 +1,7 @@
 """Accuracy and mean RT at the parameters of the ALBA's manuscript (its Tables 3 and 5).
 
-The expected figures come from simulation, so their last digit is noise.
+The expected figures come from simulation, so their last digit is noise. Lose-All's times have an
+infinite variance, so its simulated means are noisier, and as a rule too low.
 """
 
 import numpy as np
@@ -8,19 +9,20 @@ import pytest
 
 import alba_jax as alba
 
+NOISE = {"win_all": 0.002, "lose_all": 0.01, "lose_one": 0.002}
 LOG_STEP = 0.02
 GRID = np.exp(np.arange(-7, 30, LOG_STEP))
 
 
 def summary(inputs, nu, iota, B, A, t0, rule):
-    """Accuracy, mean correct RT and mean RT, where the first option is the right one."""
+    """Accuracy and mean correct RT, where the first option is the right one."""
     inputs = np.append(inputs, [np.nan] * (9 - len(inputs)))
     v = alba.drifts.contrast(inputs, nu, iota)
     model = alba.ALBA(v, B, A, t0, rule=rule, available=~np.isnan(inputs))
     value = np.stack(np.broadcast_arrays(t0 + GRID[:, None], np.arange(9)), -1)
     mass = np.exp(model.log_prob(value)) * GRID[:, None] * LOG_STEP
     accuracy = mass[:, 0].sum()
-    return accuracy, t0 + GRID @ mass[:, 0] / accuracy, t0 + GRID @ mass.sum(1)
+    return accuracy, t0 + GRID @ mass[:, 0] / accuracy
 
 
 def one_target(options):
@@ -38,7 +40,7 @@ def one_target(options):
 )
 def test_hicks_law_data(options, B, A, accuracy, correct_rt):
     got = summary(one_target(options), 1.49, 1.82, B, A, 0.14, "lose_all")
-    assert got[:2] == pytest.approx((accuracy, correct_rt), abs=0.003)
+    assert got == pytest.approx((accuracy, correct_rt), abs=0.003)
 
 
 @pytest.mark.parametrize(
@@ -50,8 +52,8 @@ def test_hicks_law_data(options, B, A, accuracy, correct_rt):
     ],
 )
 def test_mean_rt_by_set_size(rule, mean_rts):
-    got = [summary(one_target(n), 1.5, 2, 1, 1, 0.5, rule)[2] for n in (2, 3, 5, 7, 9)]
-    assert got == pytest.approx(mean_rts, abs=0.004)
+    got = [summary(one_target(n), 1.5, 2, 1, 1, 0.5, rule)[1] for n in (2, 3, 5, 7, 9)]
+    assert got == pytest.approx(mean_rts, abs=NOISE[rule])
 
 
 EASY, HARD = [8, 5, 3, 3], [8, 7, 2, 2]
@@ -60,7 +62,7 @@ EASY, HARD = [8, 5, 3, 3], [8, 7, 2, 2]
 def test_brightness_data():
     easy = summary(EASY, 0.77, 0.71, 0.26, 0.84, 0.6, "lose_all")
     hard = summary(HARD, 1.17, 1.31, 0.26, 0.84, 0.6, "lose_all")
-    assert (*easy[::2], *hard[::2]) == pytest.approx((0.947, 0.938, 0.785, 0.979), abs=0.003)
+    assert (*easy, *hard) == pytest.approx((0.947, 0.938, 0.785, 0.979), abs=0.003)
 
 
 @pytest.mark.parametrize(
@@ -68,8 +70,9 @@ def test_brightness_data():
     [("lose_all", [0.938, 1.506]), ("win_all", [0.673, 0.664]), ("lose_one", [0.659, 0.656])],
 )
 def test_near_competitor(rule, mean_rts):
-    got = [summary(inputs, 0.77, 0.71, 0.26, 0.84, 0.6, rule)[2] for inputs in (EASY, HARD)]
-    assert got == pytest.approx(mean_rts, abs=0.004)
+    """At the easy parameters of Table 5's group row."""
+    got = [summary(inputs, 0.91, 0.3, 0.25, 1.04, 0.55, rule)[1] for inputs in (EASY, HARD)]
+    assert got == pytest.approx(mean_rts, abs=NOISE[rule])
 
 
 def test_drift_rules():

@@ -23,6 +23,11 @@ def densities(v, rule, available=None):
     return np.exp(alba.ALBA(v, B, A, T0, rule=rule, available=available).log_prob(value))
 
 
+def assert_same(density, expected):
+    """Relatively, down to where floating-point numbers start to lose digits."""
+    np.testing.assert_allclose(density, expected, rtol=1e-9, atol=np.finfo(float).tiny)
+
+
 def drifts(options):
     return np.random.default_rng(options).uniform(0.5, 3.5, (options, options))
 
@@ -70,14 +75,14 @@ def test_properties(rule, options):
 
     order = np.random.default_rng(1).permutation(np.roll(np.arange(options), 1))
     order = order if (order != np.arange(options)).any() else order[::-1]
-    np.testing.assert_allclose(densities(v[order][:, order], rule), density[:, order], rtol=1e-9)
+    assert_same(densities(v[order][:, order], rule), density[:, order])
 
     # The same model, as 10 options of which the rest are absent, with NaN wherever it is ignored.
     present = np.isin(np.arange(10), np.random.default_rng(2).permutation(10)[:options])
     padded = np.full((10, 10), np.nan)
     padded[np.ix_(present, present)] = np.where(np.eye(options), np.nan, v)
     larger = densities(padded, rule, present)
-    np.testing.assert_allclose(larger[:, present], density, rtol=1e-9)
+    assert_same(larger[:, present], density)
     assert not larger[:, ~present].any()
 
     # Two kinds of option with counts, against every accumulator written out.
@@ -85,7 +90,7 @@ def test_properties(rule, options):
     kind = np.repeat([0, 1], counts)
     written_out = densities(kinds[kind][:, kind], rule)
     merged = np.add.reduceat(written_out, [0, counts[0]], 1)
-    np.testing.assert_allclose(densities(kinds, rule, counts), merged, rtol=1e-9)
+    assert_same(densities(kinds, rule, counts), merged)
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -110,9 +115,7 @@ def test_a_rule_of_ones_own():
     def beat_two(contests):
         return alba.FirstToFinish(alba.k_of(2, contests.wins, counts=contests.counts))
 
-    np.testing.assert_allclose(
-        densities(drifts(3), beat_two), densities(drifts(3), "win_all"), rtol=1e-9
-    )
+    assert_same(densities(drifts(3), beat_two), densities(drifts(3), "win_all"))
     with pytest.raises(TypeError, match="FirstToFinish"):
         alba.ALBA(drifts(3), B, A, T0, rule=lambda contests: contests.wins)
 

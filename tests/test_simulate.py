@@ -27,7 +27,7 @@ def test_each_cell_follows_its_distribution_across_chunks():
     for cue, rows in trials.groupby("cue"):
         model = alba.LBA([3.0, 1.0], {"fast": 0.5, "slow": 1.0}[cue], 0.6, 0.2)
         assert (rows.response == rows.stimulus).mean() == pytest.approx(
-            model.choice_probs()[0], abs=0.004
+            float(model.choice_probs()[0]), abs=0.004
         )
         assert scipy.stats.kstest(1 - model.sf(rows.rt.to_numpy()), "uniform").pvalue > 1e-3
 
@@ -72,7 +72,14 @@ def test_bad_values(values, message):
 
 
 def test_the_example_data_give_back_their_parameters():
-    fits = alba.fit(alba.Model("alba", "B ~ instruction"), alba.example_trials())
-    true = true_parameters()
-    for name in fits.parameters:
-        assert ((fits.table[name] - true[name]).abs() < 3 * fits.table[f"{name}_se"]).all()
+    """Twice the fits' gain over the true values is chi-squared."""
+    trials = alba.example_trials()
+    fits = alba.fit(alba.Model("alba", "B ~ instruction"), trials)
+    true = true_parameters().set_index("subject").loc[trials.subject]
+    stimulus, response = (trials[name].map(fits.options.index) for name in ("stimulus", "response"))
+    v = alba.drifts.contrast(np.eye(3)[stimulus], true.nu.to_numpy(), true.iota.to_numpy())
+    B = np.where(trials.instruction == "speed", true["B[speed]"], true["B[accuracy]"])
+    model = alba.ALBA(v, B[:, None, None], true.A.to_numpy()[:, None, None], true.t0.to_numpy())
+    at_truth = model.log_prob(np.column_stack([trials.rt, response])).sum()
+    gain = fits.table.log_likelihood.sum() - at_truth
+    assert 0.001 < scipy.stats.chi2.cdf(2 * gain, fits.table.n_parameters.sum()) < 0.999
