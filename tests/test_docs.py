@@ -44,7 +44,7 @@ def test_links_lead_somewhere():
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
 def test_examples_recover_their_parameters(script):
-    names = runpy.run_path(script)
+    names = runpy.run_path(str(script))
     for name, true in names["TRUE"].items():
         np.testing.assert_allclose(names["estimates"][name], true, rtol=0.4)
 
