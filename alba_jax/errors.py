@@ -1,4 +1,4 @@
-"""The error that a user can mend."""
+"""The error that a user can mend, and the warning that a result needs a second look."""
 
 import difflib
 from collections.abc import Iterable
@@ -8,6 +8,15 @@ _MOST_LISTED = 12
 
 class InputError(ValueError):
     """Something is wrong with the data or the model. The message names the cause and the fix."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit or a posterior did not converge."""
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"seed must be from 0 to {2**32 - 1}, not {seed}.")
 
 
 def listing(names: Iterable[object]) -> str:

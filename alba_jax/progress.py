@@ -5,19 +5,26 @@ import time
 from collections.abc import Callable, Iterator
 
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 _SECONDS_BETWEEN_LINES = 5
 
 
 @contextlib.contextmanager
-def reporting(description: str, total: int, show: bool) -> Iterator[Callable[[int], None]]:
+def reporting(
+    description: str, total: int, show: bool, done: int = 0
+) -> Iterator[Callable[[int], None]]:
     """Yields a function to call with each amount of work done."""
-    console = Console(stderr=True, quiet=not show)
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
+    console = Console(stderr=True, quiet=not show, markup=False, highlight=False)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
     live = show and console.is_terminal
     with Progress(*columns, console=console, transient=True, disable=not live) as bar:
-        task, last_line = bar.add_task(description, total=total), time.monotonic()
+        task, last_line = bar.add_task(description, total=total, completed=done), time.monotonic()
 
         def advance(amount: int) -> None:
             nonlocal last_line

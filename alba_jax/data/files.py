@@ -1,11 +1,13 @@
 """Delimited text files, in and out."""
 
+import contextlib
 import csv
+import glob
 import io
 import itertools
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -136,19 +138,28 @@ def check_writable(path: FilePath) -> None:
         raise InputError(f"Cannot write {path}: permission denied.")
 
 
-def write_table(table: pd.DataFrame, path: FilePath) -> None:
-    """Write CSV, whole or not at all."""
+@contextlib.contextmanager
+def replacing(path: FilePath) -> Iterator[Path]:
+    """Yields a file to write, which takes the place of `path` only once it is whole."""
     check_writable(path)
-    text, target = csv_text(table), Path(path)
-    if target.exists() and not target.is_file():  # a pipe or a device must not be replaced
-        target.write_text(text, encoding="utf-8")
+    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device must stay
+        yield Path(path)
         return
-    target = target.resolve()
+    target = Path(path).resolve()
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    for left_by_a_killed_run in target.parent.glob(f".{glob.escape(target.name)}.[0-9]*.partial"):
+        left_by_a_killed_run.unlink(missing_ok=True)
     try:
-        partial.write_text(text, encoding="utf-8")
+        yield partial
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
         partial.replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_table(table: pd.DataFrame, path: FilePath) -> None:
+    with replacing(path) as partial:
+        partial.write_text(csv_text(table), encoding="utf-8")

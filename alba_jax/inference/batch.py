@@ -8,7 +8,8 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax import lax
+
+from alba_jax.numerics.tiles import map_on_device, on_cpu
 
 # The outermost program is ours here, so it can ask for wide vectors. Jobs already fill the cores,
 # and splitting their short loops over threads as well only slows them.
@@ -29,18 +30,12 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _run_chunk(
-    function: Callable[..., Any], static: Any, shared: Any, jobs: Any, together: bool
-) -> Any:
-    def run(job: Any) -> Any:
-        return function(static, shared, job)
-
-    return jax.vmap(run)(jobs) if together else lax.map(run, jobs)
+def _run_chunk(function: Callable[..., Any], static: Any, shared: Any, jobs: Any) -> Any:
+    return map_on_device(lambda job: function(static, shared, job), jobs)
 
 
-_STATIC = ("function", "static", "together")
-_on_cpu = jax.jit(_run_chunk, static_argnames=_STATIC, compiler_options=_CPU_OPTIONS)
-_on_accelerator = jax.jit(_run_chunk, static_argnames=_STATIC)
+_on_cpu = jax.jit(_run_chunk, static_argnums=(0, 1), compiler_options=_CPU_OPTIONS)
+_on_accelerator = jax.jit(_run_chunk, static_argnums=(0, 1))
 
 
 class Runner:
@@ -51,18 +46,26 @@ class Runner:
 
     Args:
         filler: A job that ends at once, to fill the last chunk.
+        chunk: Jobs in one call of the program, if they are too long for the default.
     """
 
-    def __init__(self, function: Callable[..., Any], static: Any, shared: Any, filler: Any) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        static: Any,
+        shared: Any,
+        filler: Any,
+        chunk: int | None = None,
+    ) -> None:
         self._shared, self._filler = jax.device_put(shared), filler
-        cpu = jax.default_backend() == "cpu"
-        self._chunk = _CPU_CHUNK if cpu else _ACCELERATOR_CHUNK
+        cpu = on_cpu()
+        self._chunk = chunk or (_CPU_CHUNK if cpu else _ACCELERATOR_CHUNK)
         self._threads = usable_cores() if cpu else 1
         jobs = jax.tree.map(lambda x: np.repeat(np.asarray(x)[None], self._chunk, 0), filler)
         program = _on_cpu if cpu else _on_accelerator
-        self._compiled = program.lower(function, static, self._shared, jobs, not cpu).compile()
+        self._compiled = program.lower(function, static, self._shared, jobs).compile()
 
-    def __call__(self, jobs: Any, on_done: Callable[[int], None]) -> Any:
+    def __call__(self, jobs: Any, on_done: Callable[[int], None] = lambda _: None) -> Any:
         """The stacked results. `on_done` hears of each number of jobs as it is finished."""
         count = len(jax.tree.leaves(jobs)[0])
         padded = jax.tree.map(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from alba_jax.errors import InputError, listing
+from alba_jax.errors import ConvergenceWarning, InputError, check_seed, listing
 from alba_jax.inference.batch import Runner, best_precision
 from alba_jax.inference.fits import Fits, summarise
 from alba_jax.inference.newton import Status
@@ -21,10 +21,6 @@ _FURTHER_STARTS = 16
 # Differences in log likelihood.
 _SAME_OPTIMUM = 1e-3
 _CLOSE_RIVAL = 2.0
-
-
-class ConvergenceWarning(UserWarning):
-    """Some subjects' fits did not converge."""
 
 
 def fit(
@@ -45,8 +41,9 @@ def fit(
         seed: Seed of the starts.
         progress: Whether to show progress on standard error.
     """
-    if starts < 1 or seed < 0:
-        raise InputError(f"starts must be 1 or more and seed 0 or more, not {starts} and {seed}.")
+    check_seed(seed)
+    if starts < 1:
+        raise InputError(f"starts must be 1 or more, not {starts}.")
     random = np.random.default_rng(seed)
     with best_precision():
         problem = prepare(model, trials)
@@ -70,7 +67,7 @@ def fit(
         for column, better in zip(best, _best(both), strict=True):
             column[doubtful] = better
 
-    fits = summarise(model, problem, best)
+    fits = summarise(problem, best)
     failed = fits.table.subject[~fits.table.converged]
     if len(failed):
         warnings.warn(

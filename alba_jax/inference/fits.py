@@ -15,6 +15,7 @@ from alba_jax.inference.newton import FLAT, Status
 from alba_jax.inference.problem import Problem
 from alba_jax.inference.search import Found
 from alba_jax.model.model import Model
+from alba_jax.model.record import Record
 
 # In coordinates, where 1 is a large change. A search can end this far from a bound on which the
 # likelihood is level, as it is at A = 0.
@@ -34,19 +35,33 @@ class Fits:
 
     Attributes:
         table: One row a subject; docs/fitting.md describes the columns.
-        model: The model that was fitted.
         parameters: The columns of `table` that hold estimates.
-        options: The response labels, in the model's order.
+        record: The model and the trials.
     """
 
     table: pd.DataFrame
-    model: Model
     parameters: list[str]
-    options: list[str]
+    record: Record
+
+    @property
+    def model(self) -> Model:
+        return self.record.model
+
+    @property
+    def options(self) -> list[str]:
+        """The response labels, in the model's order."""
+        return self.record.design.options
+
+    def coefficients(self) -> NDArray[np.float64]:
+        """[subject, coefficient], with the fixed ones, and 0 for any that a subject never uses."""
+        design = self.record.design
+        values = np.tile([c.fixed or 0.0 for c in design.coefficients], (len(self.table), 1))
+        values[:, design.free] = self.table[self.parameters]
+        return np.where(self.record.unused(), 0, values)
 
     def __repr__(self) -> str:
         shown = self.table[["subject", *self.parameters, "log_likelihood", "converged"]]
-        return f"{self.model}\n{shown.round(3)}"
+        return f"{self.model!r}\n{shown.round(3)}"
 
     def summary(self) -> str:
         """A few lines on what was fitted, and on whatever needs a second look."""
@@ -73,7 +88,7 @@ class Fits:
         write_table(self.table, path)
 
 
-def summarise(model: Model, problem: Problem, found: Found) -> Fits:
+def summarise(problem: Problem, found: Found) -> Fits:
     """The table of each subject's best search."""
     names = np.array([problem.design.coefficients[i].name for i in problem.design.free])
     rows = [
@@ -82,7 +97,8 @@ def summarise(model: Model, problem: Problem, found: Found) -> Fits:
     ]
     table = pd.DataFrame(rows)
     table.insert(0, "subject", problem.subjects)
-    return Fits(table, model, names.tolist(), problem.design.options)
+    table["trials_id"] = problem.record.trials_ids()
+    return Fits(table, names.tolist(), problem.record)
 
 
 def _row(problem: Problem, subject: int, found: Found, names: NDArray[np.str_]) -> dict[str, Any]:

@@ -8,16 +8,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from alba_jax.data.columns import where
-from alba_jax.data.trials import response_times, subjects, with_standard_names
+from alba_jax.data.trials import response_times, with_standard_names
 from alba_jax.errors import InputError
 from alba_jax.inference.coordinates import Coordinates, make_coordinates
 from alba_jax.inference.starts import Starts
 from alba_jax.model.design import Design, bind
 from alba_jax.model.identification import check_identified
-from alba_jax.model.likelihood import Packed, pack
-from alba_jax.model.merging import merge_options
+from alba_jax.model.likelihood import Packed
 from alba_jax.model.model import Model
-from alba_jax.model.options import option_index
+from alba_jax.model.record import Record
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,26 +24,35 @@ class Problem:
     """Arrays have one row a subject.
 
     Attributes:
+        design: The record's, with its options merged.
+        fastest: [subject, coefficient]: the least rt among the trials that depend on it, or inf.
+        walls: The same, less a margin, for the cells of `t0`; and otherwise inf.
         unused: [subject, free coefficient]: none of the subject's trials depends on it.
         log_copies: What merging options has added to the log likelihood.
     """
 
+    record: Record
     design: Design
-    subjects: pd.Series
     n_trials: NDArray[np.intp]
     packed: Packed
     starts: Starts
     coordinates: Coordinates
+    fastest: NDArray[np.float64]
+    walls: NDArray[np.float64]
     unused: NDArray[np.bool_]
     log_copies: NDArray[np.float64]
+
+    @property
+    def subjects(self) -> pd.Series:
+        return self.record.subjects
 
 
 def prepare(model: Model, trials: pd.DataFrame) -> Problem:
     trials = with_standard_names(trials, {"rt": "rt", "response": "response"})
-    rt, (subject, labels) = response_times(trials), subjects(trials)
-    design = bind(model, trials)
-    design, response = merge_options(design, _responses(design, trials))
-    starts = Starts(design, subject, rt)
+    rt = response_times(trials)
+    record = Record(model, bind(model, trials), trials)
+    subject, (design, packed, log_copies) = record.subject, record.merged()
+    starts = Starts(model, design, subject, rt)
     generic = starts.draw(np.random.default_rng(0), *np.zeros((2, 1), np.intp))[0]
     fixed = [np.nan if c.fixed is None else c.fixed for c in design.coefficients]
     check_identified(design, np.where(np.isnan(fixed), generic, fixed))
@@ -54,17 +62,17 @@ def prepare(model: Model, trials: pd.DataFrame) -> Problem:
     _check_room_for_t0(design, trials, rt)
     walls = np.where(is_t0, fastest * (1 - _wall_margin()), np.inf)
     unused = np.isinf(fastest)
-    available = design.cells.available
-    copies = np.ones(len(rt)) if available is None else available[design.cell_of_trial, response]
     return Problem(
+        record=record,
         design=design,
-        subjects=labels,
         n_trials=np.bincount(subject),
-        packed=pack(design, subject, rt, response),
+        packed=packed,
         starts=starts,
         coordinates=make_coordinates(design, starts.typical_sizes(), walls, unused),
+        fastest=fastest,
+        walls=walls,
         unused=unused[:, design.free],
-        log_copies=np.bincount(subject, np.log(copies.astype(float))).astype(float),
+        log_copies=np.bincount(subject, log_copies).astype(float),
     )
 
 
@@ -74,23 +82,9 @@ def _wall_margin() -> float:
     return max(1e-8, 10 * float(jnp.finfo(jnp.result_type(float)).eps))
 
 
-def _responses(design: Design, trials: pd.DataFrame) -> NDArray[np.intp]:
-    response = option_index(trials, "response", design.options)
-    if design.cells.available is not None:
-        absent = ~design.cells.available[design.cell_of_trial, response]
-        if absent.any():
-            raise InputError(
-                f"response is {design.options[response[absent][0]]!r} at {where(trials, absent)}, "
-                "but that option's input is blank, so it was not on offer. Correct the row, or put "
-                f"the inputs in the order of the options: {', '.join(design.options)}."
-            )
-    return response
-
-
 def _fastest_dependent_trials(
     design: Design, subject: NDArray[np.intp], rt: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    """[subject, coefficient]: the least rt among the trials that depend on it, or else inf."""
     depends = design.dependence()
     fastest = np.full((depends.shape[1], subject.max() + 1), np.inf)
     for row, in_cell in zip(fastest, depends.T, strict=True):

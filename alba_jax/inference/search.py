@@ -13,6 +13,8 @@ from alba_jax.inference.newton import NewtonState, Status, bounded_newton
 from alba_jax.model.design import Structure
 from alba_jax.model.likelihood import Packed, log_likelihood_and_gradient
 
+Objective = Callable[[Array], tuple[Array, Array]]
+
 
 class Job(NamedTuple):
     """A search to run; a subject of -1 only fills a batch."""
@@ -40,30 +42,32 @@ def search(structure: Structure, shared: tuple[Packed, Coordinates], job: Job) -
         value, gradient = log_likelihood_and_gradient(structure, packed, job.subject, coefficients)
         return -value, -pull_back(gradient)[0]
 
-    optimiser = bounded_newton(coordinates.lower, coordinates.upper)
+    return climb(objective, job.start, coordinates.lower, coordinates.upper, job.subject >= 0)
+
+
+def climb(objective: Objective, start: Array, lower: Array, upper: Array, wanted: Array) -> Found:
+    """Minimise a function that returns its value and gradient, unless that is not `wanted`."""
+    optimiser = bounded_newton(lower, upper)
 
     def step(carry: tuple[Array, NewtonState, Array]) -> tuple[Array, NewtonState, Array]:
         position, state, evaluations = carry
         count = jnp.where(state.wants_hessian, 2 * len(position) + 1, 1)
-        value, grad, hessian = _probe(objective, position, coordinates, count)
+        value, grad, hessian = _probe(objective, position, lower, upper, count)
         updates, state = optimiser.update(grad, state, position, value=value, hessian=hessian)
         position = optax.apply_updates(position, updates)
-        return jnp.clip(position, coordinates.lower, coordinates.upper), state, evaluations + count
+        return jnp.clip(position, lower, upper), state, evaluations + count
 
     def running(carry: tuple[Array, NewtonState, Array]) -> Array:
-        return (carry[1].status == Status.RUNNING) & (job.subject >= 0)
+        return (carry[1].status == Status.RUNNING) & wanted
 
     _, end, evaluations = lax.while_loop(
-        running, step, (job.start, optimiser.init(job.start), jnp.array(0))
+        running, step, (start, optimiser.init(start), jnp.array(0))
     )
     return Found(end.best, -end.value, end.hessian, end.status, evaluations)
 
 
 def _probe(
-    objective: Callable[[Array], tuple[Array, Array]],
-    position: Array,
-    coordinates: Coordinates,
-    count: Array,
+    objective: Objective, position: Array, lower: Array, upper: Array, count: Array
 ) -> tuple[Array, Array, Array]:
     """The value and gradient; and, if `count` allows every probe, the Hessian.
 
@@ -72,7 +76,7 @@ def _probe(
     """
     size = len(position)
     spacing = 0.3 * jnp.finfo(position.dtype).eps ** (1 / 3)
-    above, below = coordinates.upper - position, position - coordinates.lower
+    above, below = upper - position, position - lower
     steps = jnp.where(above >= below, spacing, -spacing).astype(position.dtype)
     probes = position + jnp.concatenate(
         [jnp.zeros_like(steps)[None], jnp.diag(steps), jnp.diag(2 * steps)]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from alba_jax.data.columns import label_text, labels, numbers, require_column, where
 from alba_jax.data.trials import subjects, with_standard_names
-from alba_jax.errors import InputError, listing, suggestion
+from alba_jax.errors import InputError, check_seed, listing, suggestion
 from alba_jax.inference.batch import best_precision
 from alba_jax.inference.fits import Fits
 from alba_jax.model.design import Cells, Design, Structure, bind
@@ -37,7 +37,7 @@ def make_design(trials: int, subjects: int = 1, **factors: Sequence[object]) -> 
             f"The factors have {combinations} combinations, so a design needs at least that many "
             f"trials for each of 1 or more subjects, not {trials} trials and {subjects} subjects."
         )
-    _check_size(trials * subjects)
+    check_size(trials * subjects)
     cycle = np.tile(np.arange(trials) % combinations, subjects)
     indices = np.unravel_index(cycle, [*(len(levels) for levels in factors.values()), 1])
     columns = {
@@ -71,36 +71,52 @@ def simulate(
         The design with new `response` and `rt` columns. Where no response ever comes, which
         untruncated drifts allow, `rt` is inf and `response` is missing.
     """
-    if not 0 <= seed < 2**32:
-        raise InputError(f"seed must be from 0 to {2**32 - 1}, not {seed}.")
+    check_seed(seed)
     trials = with_standard_names(design, {})
     if "response" in trials and trials["response"].isna().all():
         trials = trials.drop(columns="response")
     table = _as_table(model, parameters)
     if "subject" in table and "subject" not in trials:
-        _check_size(len(table) * len(trials))
+        check_size(len(table) * len(trials))
         trials = table[["subject"]].merge(trials, how="cross")
     bound = bind(model, trials)
     row = _row_of_trial(table, trials)
-    coefficients = _coefficients(bound, table, row)
+    rt, response = draw_trials(bound, trials, _coefficients(bound, table, row), row, seed, progress)
+    return with_outcomes(trials, bound.options, rt, response)
 
-    cell = bound.cell_of_trial
-    chunk = min(len(trials), max(1, _ACCUMULATORS_AT_ONCE // bound.structure.n_accumulators))
+
+def draw_trials(
+    design: Design,
+    trials: pd.DataFrame,
+    coefficients: NDArray[np.float64],
+    row: NDArray[np.intp],
+    seed: int,
+    progress: bool,
+) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """An rt and a response for each `row` of `coefficients`, going round and round the trials."""
+    chunk = min(len(row), max(1, _ACCUMULATORS_AT_ONCE // design.structure.n_accumulators))
     draws = []
-    with best_precision(), reporting("Trials", len(trials), progress) as advance:
-        for start in range(0, len(trials), chunk):
-            index = (start + np.arange(chunk)) % len(trials)
-            arrays = coefficients[row[index]], bound.cells.take(cell[index])
-            draws.append(np.asarray(_draw(bound.structure, *arrays, seed, start), float))
-            advance(min(chunk, len(trials) - start))
-    rt, response = np.concatenate(draws)[: len(trials)].T
-    impossible = np.isnan(rt)
+    with best_precision(), reporting("Trials", len(row), progress) as advance:
+        for start in range(0, len(row), chunk):
+            index = (start + np.arange(chunk)) % len(row)
+            cells = design.cells.take(design.cell_of_trial[index % len(trials)])
+            drawn = _draw(design.structure, coefficients[row[index]], cells, seed, start)
+            draws.append(np.asarray(drawn, float))
+            advance(min(chunk, len(row) - start))
+    rt, response = np.concatenate(draws)[: len(row)].T
+    impossible = np.isnan(rt).reshape(-1, len(trials)).any(0)
     if impossible.any():
         raise InputError(
             f"The parameters give no valid model at {where(trials, impossible)}. "
             "sv and A + B must be above 0, and B, A and t0 at least 0."
         )
-    responses = _original_labels(bound.options, trials).reindex(response.astype(int))
+    return rt, response.astype(np.intp)
+
+
+def with_outcomes(
+    trials: pd.DataFrame, options: list[str], rt: NDArray[np.float64], response: NDArray[np.intp]
+) -> pd.DataFrame:
+    responses = _original_labels(options, trials).reindex(response)
     return trials.assign(response=responses.to_numpy(), rt=rt)
 
 
@@ -114,7 +130,7 @@ def _draw(
     return jax.numpy.where(draws[:, 0] > distribution.t0, draws.T, np.nan).T
 
 
-def _check_size(trials: int) -> None:
+def check_size(trials: int) -> None:
     if trials > MOST_TRIALS:
         raise InputError(f"That is {trials:,} trials, but the limit is {MOST_TRIALS:,} at a time.")
 

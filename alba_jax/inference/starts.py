@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from alba_jax.model.design import Design
+from alba_jax.model.model import Model
 
 Floats = NDArray[np.float64]
 
@@ -14,24 +15,18 @@ _CELL_JITTER = 0.2
 class Starts:
     """Draws coefficients that put every cell near one plausible value of each parameter."""
 
-    def __init__(self, design: Design, subject: NDArray[np.intp], rt: Floats) -> None:
-        self._design = design
+    def __init__(self, model: Model, design: Design, subject: NDArray[np.intp], rt: Floats) -> None:
+        self._design, self._input_range = design, design.input_range
         by_subject = pd.Series(rt).groupby(subject)
         self._fastest: Floats = np.asarray(by_subject.min())
         self._median: Floats = np.maximum(np.asarray(by_subject.median()), 1.1 * self._fastest)
-        inputs = design.cells.inputs
-        ranges = np.zeros(1) if inputs is None else np.nanmax(inputs, -1) - np.nanmin(inputs, -1)
-        self._input_range = float(ranges.mean()) or 1.0
-
-        # The coefficients that come nearest to giving a parameter's linear predictor 1 everywhere.
-        self._constant, self._reach = np.zeros((2, len(design.coefficients)))
-        for name, matrix in design.cells.matrices.items():
-            rows, positions = matrix.reshape(-1, matrix.shape[-1]), design.positions(name)
-            self._constant[positions] = np.linalg.lstsq(rows, np.ones(len(rows)))[0]
-            self._reach[positions] = np.abs(rows).max(0)
+        names = design.structure.family.parameters
+        self._constant = np.concatenate([design.constant(name) for name in names])
+        self._reach = np.concatenate([np.abs(design.cells.matrices[x]).max((0, 1)) for x in names])
 
         self._evidence_unit = 1.0
-        self._evidence_unit = self._unit_of_fixed_values()
+        if anchor := model.scale_anchor:
+            self._evidence_unit = anchor[1] / self._typical_values()[anchor[0]]
         self._typical = self._typical_values()
 
     def _guess(
@@ -49,17 +44,6 @@ class Starts:
         subjects = np.resize(np.arange(len(self._fastest)), max(200, len(self._fastest)))
         guess = self._guess(np.random.default_rng(0), subjects, np.zeros_like(subjects))
         return {name: float(np.median(values)) for name, values in guess.items()}
-
-    def _unit_of_fixed_values(self) -> float:
-        """The scale of evidence that the model has chosen, by fixing sv or else something else."""
-        parameters, typical = self._design.structure.family.parameters, self._typical_values()
-        anchors = [
-            c
-            for c in self._design.coefficients
-            if c.fixed and c.by_cell and parameters[c.parameter].in_evidence_units
-        ]
-        anchor = max(anchors, key=lambda c: c.parameter == "sv", default=None)
-        return abs(anchor.fixed or 1) / typical[anchor.parameter] if anchor else 1.0
 
     def typical_sizes(self) -> Floats:
         """For each coefficient, a change that matters about as much as any other's."""

@@ -97,6 +97,22 @@ class Design:
     def n_cells(self) -> int:
         return len(self.cells.matrices["t0"])
 
+    @property
+    def input_range(self) -> float:
+        """How far apart a trial's inputs lie, as a rule."""
+        inputs = self.cells.inputs
+        if inputs is None:
+            return 1.0
+        return (
+            float((np.nanmax(inputs, -1) - np.nanmin(inputs, -1))[self.cell_of_trial].mean()) or 1
+        )
+
+    def constant(self, parameter: str) -> NDArray[np.float64]:
+        """The coefficients that come nearest to giving a linear predictor 1 everywhere."""
+        matrix = self.cells.matrices[parameter]
+        rows = matrix.reshape(-1, matrix.shape[-1])
+        return np.linalg.lstsq(rows, np.ones(len(rows)))[0]
+
     def dependence(self) -> NDArray[np.bool_]:
         """[cell, coefficient]: whether the coefficient enters the cell."""
         names = self.structure.family.parameters

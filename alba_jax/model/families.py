@@ -29,21 +29,25 @@ class Parameter(NamedTuple):
         default: Its value unless a model names it; None if it is estimated by default.
         in_evidence_units: Whether it scales with evidence, whose unit is arbitrary. The others
             have one value a trial, and these have one for each option.
+        typical, spread: Its rough size and how far that varies, with sv = 1. They set its priors.
+        weighs_inputs: Whether its size is inverse to that of the inputs.
     """
 
     lowest: float = -math.inf
     lower: float = -math.inf
     default: float | None = None
     in_evidence_units: bool = True
+    typical: float = 1.0
+    spread: float = 1.0
+    weighs_inputs: bool = False
 
 
-_REAL = Parameter()
+_DRIFT = Parameter(typical=2.0, spread=2.0)
 _POSITIVE = Parameter(lowest=0, lower=0)
-_POSITIVE_BY_DEFAULT = Parameter(lower=0)
 _BALLISTIC = {
     "B": _POSITIVE,
     "A": _POSITIVE,
-    "t0": Parameter(lowest=0, lower=0, in_evidence_units=False),
+    "t0": Parameter(lowest=0, lower=0, in_evidence_units=False, typical=0.25, spread=0.25),
     "sv": Parameter(lowest=0, lower=0, default=1.0),
 }
 
@@ -71,12 +75,19 @@ class DriftRule(NamedTuple):
 DRIFT_RULES = {
     "contrast": DriftRule(
         drifts.contrast,
-        {"nu": _POSITIVE_BY_DEFAULT, "iota": _POSITIVE_BY_DEFAULT},
+        {
+            "nu": Parameter(lower=0, weighs_inputs=True),
+            "iota": Parameter(lower=0, typical=1.5, spread=1.5),
+        },
         lambda baseline, weight: {"nu": weight, "iota": baseline / 2},
     ),
     "difference_sum": DriftRule(
         drifts.difference_sum,
-        {"v0": _REAL, "wd": _REAL, "ws": _REAL},
+        {
+            "v0": _DRIFT,
+            "wd": Parameter(weighs_inputs=True),
+            "ws": Parameter(typical=0.0, weighs_inputs=True),
+        },
         lambda baseline, weight: {"v0": baseline, "wd": weight, "ws": weight / 20},
     ),
 }
@@ -143,7 +154,7 @@ class LbaFamily(Family):
 
     @property
     def parameters(self) -> dict[str, Parameter]:
-        return {"v": _REAL, **_BALLISTIC}
+        return {"v": _DRIFT, **_BALLISTIC}
 
     def distribution(
         self, values: dict[str, Array], inputs: Array | None, available: Array | None

@@ -5,6 +5,8 @@ A *tile* is as many blocks as fit the cache. A subject has as many tiles as it n
 trial counts cost at most one part-filled tile each.
 """
 
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -15,7 +17,7 @@ from numpy.typing import NDArray
 
 from alba_jax.accumulators.finishing_time import after_start, inside_time_axis
 from alba_jax.model.design import Cells, Design, Structure, distinct_rows
-from alba_jax.numerics.tiles import tile_length, trials_last
+from alba_jax.numerics.tiles import map_on_device, tile_length, trials_last
 
 _BLOCK_LENGTHS = (1, 2, 4, 8)
 _VECTOR = 8
@@ -38,6 +40,8 @@ class Packed(NamedTuple):
 
     tiles: Tiles
     first_tile: Any
+    subject_of_tile: Any
+    trials: Any  # where each entry of `tiles.rt` stands in the table
 
 
 def pack(
@@ -58,7 +62,12 @@ def pack(
     trials, real = trials[blocks], real[blocks] & real_blocks[..., None]
     cells = design.cells.take(design.cell_of_trial[trials[..., :1]])
     by_trial = (x.swapaxes(1, 2) for x in (rt[trials], response[trials].astype(float), real))
-    return Packed(Tiles(cells, *by_trial), np.append(0, tiles_of_subject.cumsum()))
+    return Packed(
+        Tiles(cells, *by_trial),
+        np.append(0, tiles_of_subject.cumsum()),
+        np.repeat(np.arange(len(tiles_of_subject)), tiles_of_subject),
+        trials.swapaxes(1, 2),
+    )
 
 
 def _fold(
@@ -89,13 +98,17 @@ def _cheapest_layout(
     return min(costs, key=costs.__getitem__)
 
 
-def _tile_log_likelihood(coefficients: Array, structure: Structure, tile: Tiles) -> Array:
+def tile_log_densities(coefficients: Array, structure: Structure, tile: Tiles) -> Array:
     distribution = structure.distribution(coefficients, tile.cells)
     t = tile.rt - trials_last(distribution.t0)
     log_density = trials_last(distribution.decision()).log_density(
         inside_time_axis(t), tile.response
     )
-    return jnp.where(tile.real, after_start(log_density, t, -jnp.inf), 0).sum()
+    return jnp.where(tile.real, after_start(log_density, t, -jnp.inf), 0)
+
+
+def _tile_log_likelihood(coefficients: Array, structure: Structure, tile: Tiles) -> Array:
+    return tile_log_densities(coefficients, structure, tile).sum()
 
 
 def log_likelihood_and_gradient(
@@ -110,3 +123,29 @@ def log_likelihood_and_gradient(
 
     zero = jnp.zeros((), coefficients.dtype), jnp.zeros_like(coefficients)
     return lax.fori_loop(packed.first_tile[subject], packed.first_tile[subject + 1], add_tile, zero)
+
+
+def _sum_over_tiles(
+    function: Callable[..., Any], structure: Structure, packed: Packed, coefficients: Array
+) -> Any:
+    owner = packed.subject_of_tile
+    parts = map_on_device(
+        lambda job: function(job[0], structure, job[1]), (coefficients[owner], packed.tiles)
+    )
+    return jax.tree.map(
+        lambda x: jax.ops.segment_sum(x, owner, len(coefficients), indices_are_sorted=True), parts
+    )
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def subject_log_likelihoods(structure: Structure, packed: Packed, coefficients: Array) -> Array:
+    """Every subject's, from [subject, coefficient]. Derivatives are by the coefficients only."""
+    return _sum_over_tiles(_tile_log_likelihood, structure, packed, coefficients)
+
+
+@subject_log_likelihoods.defjvp
+def _tile_by_tile(structure: Structure, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    """Each tile finds its gradient while in cache, so nothing the size of the data is stored."""
+    both = jax.value_and_grad(_tile_log_likelihood)
+    values, gradients = _sum_over_tiles(both, structure, *primals)
+    return values, (gradients * tangents[1]).sum(-1)

@@ -2,13 +2,26 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
+
+from numpyro.distributions import Distribution
 
 from alba_jax.accumulators.ballistic import Drift, check_drift
 from alba_jax.data.columns import label_text
 from alba_jax.errors import InputError, listing, suggestion
 from alba_jax.model.families import DRIFT_RULES, AlbaFamily, Family, LbaFamily
 from alba_jax.model.formulas import OPTION_TERMS, Formula
-from alba_jax.rules.stopping import Rule, find_rule
+from alba_jax.model.priors import (
+    CORRELATION,
+    Plausible,
+    check_group,
+    checked_prior,
+    concentration,
+    describe,
+    gaussian_priors,
+    manuscript_priors,
+)
+from alba_jax.rules.stopping import RULES, Rule, find_rule
 
 Bounds = tuple[float | None, float | None]
 
@@ -31,6 +44,10 @@ class Model:
         bounds: (lower, upper) in the same way. None keeps the default on that side.
         options: The response labels, in the order of `inputs`. By default, those in the data,
             sorted.
+        group: For `sample`, how subjects differ: normally on the linked scale, "independent" or
+            "correlated"; or by the manuscript's "truncated_normal".
+        priors: For `sample`, NumPyro distributions in place of the default priors, by names such as
+            "mu_B", "sd_B[speed]" and "correlation". Printing the model shows them all.
     """
 
     def __init__(
@@ -44,6 +61,8 @@ class Model:
         fixed: Mapping[str, float] | None = None,
         bounds: Mapping[str, Bounds] | None = None,
         options: Sequence[object] | None = None,
+        group: str = "independent",
+        priors: Mapping[str, Distribution | str] | None = None,
     ) -> None:
         self.name = family.lower()
         self.inputs = _distinct("inputs", inputs)
@@ -67,13 +86,80 @@ class Model:
         if self.fixed.get("A") == 0 and self.fixed.get("B") == 0:
             raise InputError("A and B cannot both be fixed at 0: no decision would take any time.")
         self._check_scale()
+        self.group = group
+        self.priors = {name: self._checked_prior(name, x) for name, x in (priors or {}).items()}
+        check_group(group, self.priors)
+
+    def settings(self) -> dict[str, Any]:
+        """Its arguments, as plain values. A user's own rule is only named, as `own_rule`."""
+        settings = {"family": self.name, "formulas": [x.text for x in self.formulas.values()]}
+        for key, value in vars(self.family).items():
+            is_own_rule = callable(value) and value not in RULES.values()
+            name = getattr(value, "__name__", "rule") if callable(value) else value
+            settings["own_rule" if is_own_rule else key] = name
+        others = {key: getattr(self, key) for key in ("inputs", "options", "fixed", "bounds")}
+        others["group"] = self.group
+        others["priors"] = {name: describe(prior) for name, prior in self.priors.items()}
+        return settings | {key: value for key, value in others.items() if value}
 
     def __repr__(self) -> str:
-        settings = {key: getattr(x, "__name__", x) for key, x in vars(self.family).items()}
-        settings |= {key: getattr(self, key) for key in ("inputs", "options", "fixed", "bounds")}
-        parts = [repr(self.name), *(repr(formula.text) for formula in self.formulas.values())]
-        parts += [f"{key}={value!r}" for key, value in settings.items() if value]
-        return f"Model({', '.join(parts)})"
+        settings = self.settings()
+        parts = [repr(part) for part in (settings.pop("family"), *settings.pop("formulas"))]
+        if self.group == "independent":
+            del settings["group"]
+        return f"Model({', '.join([*parts, *(f'{k}={x!r}' for k, x in settings.items())])})"
+
+    def __str__(self) -> str:
+        lines = [repr(self), "Priors, for sample:"]
+        for name, parameter in self.family.parameters.items():
+            if name in self.fixed:
+                continue
+            bounds = self.bounds.get(name, (parameter.lower, math.inf))
+            known = Plausible(*bounds, *self.plausible_size(name, input_range=1))
+            mu, sd = map(describe, self.priors_of(name, known, by_cell=True))
+            scale = name if self.group == "truncated_normal" else _linked(name, *bounds)
+            lines.append(f"  for {scale}: mu_{name} ~ {mu}, sd_{name} ~ {sd}")
+        lines += [f"  {name} ~ {describe(x)}" for name, x in self.priors.items() if "[" in name]
+        if self.group == "correlated":
+            lines.append(f"  {CORRELATION} ~ LKJ({concentration(self.priors.get(CORRELATION)):g})")
+        if self.inputs or self.formulas:
+            lines.append(
+                "The weights of inputs and of regressions have defaults scaled to the design. "
+                'A posterior lists each prior in attrs["priors"].'
+            )
+        return "\n".join(lines)
+
+    @property
+    def scale_anchor(self) -> tuple[str, float] | None:
+        """The parameter that sets the unit of evidence, and the size at which it is fixed."""
+        anchors = [
+            (parameter, abs(value))
+            for name, value in self.fixed.items()
+            if value and not name.startswith("log_")
+            if self.family.parameters[parameter := self.parameter_of(name)].in_evidence_units
+        ]
+        return max(anchors, key=lambda anchor: anchor[0] == "sv", default=None)
+
+    def plausible_size(self, name: str, input_range: float) -> tuple[float, float]:
+        """A parameter's typical value and spread, in this model's unit of evidence."""
+        parameters, unit = self.family.parameters, 1.0
+        if parameters[name].in_evidence_units and (anchor := self.scale_anchor):
+            unit = anchor[1] / (parameters[anchor[0]].typical or parameters[anchor[0]].spread)
+        unit /= input_range if parameters[name].weighs_inputs else 1
+        return unit * parameters[name].typical, unit * parameters[name].spread
+
+    def priors_of(
+        self, coefficient: str, known: Plausible, by_cell: bool
+    ) -> tuple[Distribution, Distribution]:
+        """The priors of a coefficient's group mean and sd."""
+        stem = coefficient.partition("[")[0]
+        as_in_manuscript = by_cell and self.group == "truncated_normal"
+        defaults = manuscript_priors(stem, known) if as_in_manuscript else gaussian_priors(known)
+        mu, sd = (
+            self.priors.get(f"{kind}_{coefficient}", self.priors.get(f"{kind}_{stem}", default))
+            for kind, default in zip(("mu", "sd"), defaults, strict=True)
+        )
+        return mu, sd
 
     @property
     def columns(self) -> list[str]:
@@ -141,6 +227,16 @@ class Model:
             )
         return lower, upper
 
+    def _checked_prior(self, name: str, prior: Distribution | str) -> Distribution:
+        if name != CORRELATION:
+            if not name.startswith(("mu_", "sd_")):
+                raise InputError(
+                    f"Priors are for the group, so {name} can have none. Name its mean or sd, as "
+                    f"mu_{name} or sd_{name}."
+                )
+            self.parameter_of(name[3:])
+        return checked_prior(name, prior)
+
     def _check_scale(self) -> None:
         for name, value in self.fixed.items():
             scales = self.family.parameters[self.parameter_of(name)].in_evidence_units
@@ -151,6 +247,16 @@ class Model:
             "else fixes the scale of evidence. Fix one value that is not 0, such as "
             "--fix 'sv[mismatch]=1' or --fix B=1 (in Python, fixed={'B': 1})."
         )
+
+
+def _linked(name: str, lower: float, upper: float) -> str:
+    if math.isfinite(lower) and math.isfinite(upper):
+        return f"logit({name}, from {lower:g} to {upper:g})"
+    if math.isfinite(lower):
+        return (
+            f"log({name} {'-' if lower > 0 else '+'} {abs(lower):g})" if lower else f"log({name})"
+        )
+    return f"-log({upper:g} - {name})" if math.isfinite(upper) else name
 
 
 def _distinct(what: str, names: Sequence[object] | None) -> tuple[str, ...]:

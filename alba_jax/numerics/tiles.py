@@ -27,9 +27,18 @@ _VECTOR = 16
 Leaves = Sequence[Array]
 
 
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def map_on_device(function: Callable[[Any], Any], jobs: Any) -> Any:
+    """A CPU core takes one job after another, each in cache; an accelerator takes all together."""
+    return lax.map(function, jobs) if on_cpu() else jax.vmap(function)(jobs)
+
+
 def tile_length(numbers_per_trial: int) -> int:
     """Trials in a tile, on the default device."""
-    numbers = _CPU_TILE if jax.default_backend() == "cpu" else _ACCELERATOR_TILE
+    numbers = _CPU_TILE if on_cpu() else _ACCELERATOR_TILE
     return max(4, numbers // (numbers_per_trial * _VECTOR)) * _VECTOR
 
 

@@ -1,0 +1,1 @@
+"""Results as labelled trees of arrays, and as files."""

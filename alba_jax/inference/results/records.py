@@ -1,0 +1,92 @@
+"""What every result's tree holds besides its estimates: the model, the trials and the design.
+
+The design is kept as arrays, so that no formula in a file is ever evaluated.
+"""
+
+import json
+from typing import Any, NoReturn
+
+import xarray as xr
+
+from alba_jax import __version__
+from alba_jax.errors import InputError
+from alba_jax.inference.results.tables import dataset_to_table, table_to_dataset
+from alba_jax.model.design import Cells, Coefficient, Design, Structure
+from alba_jax.model.model import Model
+from alba_jax.model.record import Record
+from alba_jax.rules.stopping import Rule
+
+FORMAT_VERSION = 1
+
+
+def make_tree(
+    kind: str, record: Record, groups: dict[str, xr.Dataset], about: dict[str, Any]
+) -> xr.DataTree:
+    about = {
+        "format": "alba_jax",
+        "format_version": FORMAT_VERSION,
+        "alba_jax_version": __version__,
+        "kind": kind,
+        "model": json.dumps(record.model.settings()),
+        **about,
+    }
+    groups = groups | {"trials": table_to_dataset(record.trials), "design": _arrays(record.design)}
+    tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=about), **groups})
+    attach_rule(tree, getattr(record.model.family, "rule", None))
+    return tree
+
+
+def attach_rule(tree: xr.DataTree, rule: Rule | None) -> None:
+    """A user's own rule is code. It stays with the tree in memory, and is never saved."""
+    tree["design"].encoding["rule"] = rule
+
+
+def _arrays(design: Design) -> xr.Dataset:
+    variables: dict[str, Any] = {"cell_of_trial": ("row", design.cell_of_trial)}
+    for name, matrix in design.cells.matrices.items():
+        variables[f"matrix_{name}"] = ("cell", f"{name}_option", f"{name}_coefficient"), matrix
+    for name in ("inputs", "available"):
+        if (array := getattr(design.cells, name)) is not None:
+            variables[name] = ("cell", "option"), array
+    about = {
+        "coefficients": [coefficient._asdict() for coefficient in design.coefficients],
+        "options": design.options,
+        "log_linked": sorted(design.structure.log_linked),
+    }
+    return xr.Dataset(variables, attrs={name: json.dumps(x) for name, x in about.items()})
+
+
+def record_of(tree: xr.DataTree) -> Record:
+    arrays = tree["design"]
+    model = _model(json.loads(tree.attrs["model"]), arrays.encoding.get("rule"))
+    coefficients, options, log_linked = (
+        json.loads(arrays.attrs[name]) for name in ("coefficients", "options", "log_linked")
+    )
+    cells = Cells(
+        {name: arrays[f"matrix_{name}"].values for name in model.family.parameters},
+        *(arrays[name].values if name in arrays else None for name in ("inputs", "available")),
+    )
+    design = Design(
+        Structure(model.family, len(options), frozenset(log_linked)),
+        [Coefficient(**fields) for fields in coefficients],
+        options,
+        cells,
+        arrays["cell_of_trial"].values,
+    )
+    return Record(model, design, dataset_to_table(tree.children["trials"].to_dataset()))
+
+
+def _model(settings: dict[str, Any], own_rule: Rule | None) -> Model:
+    """Without its priors, which may have no form as text and matter to nothing done with a result."""
+    settings = settings | {"priors": None}
+    if name := settings.pop("own_rule", None):
+
+        def missing(_: Any) -> NoReturn:
+            raise InputError(
+                f"This result has its own stopping rule, {name}, and a file holds no code. "
+                f"Open it in Python with alba.load(path, rule={name})."
+            )
+
+        missing.__name__ = name
+        settings["rule"] = own_rule or missing
+    return Model(settings.pop("family"), *settings.pop("formulas"), **settings)

@@ -1,0 +1,1 @@
+"""Hierarchical posteriors: the samplers, their warm-up and their diagnostics."""

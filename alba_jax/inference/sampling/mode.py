@@ -1,0 +1,163 @@
+"""A first surrogate, from each subject's posterior mode under a provisional group distribution.
+
+The joint mode would not do: it shrinks the group's sds to nothing.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+from numpyro.distributions import biject_to
+
+from alba_jax.distributions.box import Box
+from alba_jax.errors import InputError, listing
+from alba_jax.inference.batch import Runner
+from alba_jax.inference.problem import Problem
+from alba_jax.inference.sampling.target import Target
+from alba_jax.inference.sampling.transport import (
+    Surrogate,
+    Tangent,
+    n_dimensions,
+    never_negative,
+    split,
+)
+from alba_jax.inference.search import climb
+from alba_jax.model.likelihood import log_likelihood_and_gradient
+
+Floats = NDArray[np.float64]
+
+_STARTS = 4
+_PASSES = 3
+_EM_STEPS = 50
+_FURTHEST = 1e4  # knees
+_CLEARANCE = 0.1  # of a knee, between a start and a bound
+
+
+class _Job(NamedTuple):
+    """A search under independent normal priors on the linked values, from natural `values`."""
+
+    subject: Any
+    values: Any
+    mean: Any
+    sd: Any
+
+
+class _Mode(NamedTuple):
+    tangent: Tangent
+    values: Any
+    hessian: Any
+    log_density: Any
+
+
+def _find_mode(_: None, target: Target, job: _Job) -> _Mode:
+    hierarchy, box = target.hierarchy, Box(*(x[job.subject] for x in target.box))
+
+    def prior(position: Array) -> Array:
+        values = box.value(position)
+        scores = (hierarchy.links.apply(values) - job.mean) / job.sd
+        log_slopes = box.log_slope(position) + jnp.log(hierarchy.links.slope(values))
+        return (log_slopes - scores**2 / 2).sum()
+
+    def objective(position: Array) -> tuple[Array, Array]:
+        (coefficients, log_prior), pull_back = jax.vjp(
+            lambda x: (hierarchy.coefficients(box.value(x)), prior(x)), position
+        )
+        value, gradient = log_likelihood_and_gradient(
+            target.structure, target.packed, job.subject, coefficients
+        )
+        return -value - log_prior, -pull_back((gradient, jnp.ones_like(value)))[0]
+
+    clearance = _CLEARANCE * box.knee
+    start = box.position(jnp.clip(job.values, box.lower + clearance, box.upper - clearance))
+    edge = jnp.full_like(start, _FURTHEST)
+    found = climb(objective, start, -edge, edge, job.subject >= 0)
+    values = box.value(found.position)
+    slope = hierarchy.links.slope(values) * jnp.exp(box.log_slope(found.position))
+    tangent = Tangent(found.position, hierarchy.links.apply(values), slope)
+    return _Mode(tangent, values, found.hessian, found.log_likelihood)
+
+
+def first_surrogate(
+    problem: Problem, target: Target, random: np.random.Generator
+) -> tuple[Surrogate, Floats]:
+    """The surrogate, and the centre of the posterior in its standardised residuals."""
+    hierarchy = target.hierarchy
+    loadings, subjects = hierarchy.loadings, np.arange(len(hierarchy.loadings))
+    mu_range, sd_range = (_quantiles(target, s) for s in (hierarchy.mu_sites, hierarchy.sd_sites))
+    prior_mean, prior_sd = mu_range[2], (mu_range[3] - mu_range[1]) / 2
+    ones = np.ones(len(hierarchy.varying))
+    runner = Runner(_find_mode, None, target, _Job(-1, ones, ones, ones))
+
+    mu, sd = prior_mean, sd_range[2]
+    width = np.sqrt(sd**2 + loadings**2 @ prior_sd**2)
+    starts = [
+        problem.starts.draw(random, subjects, 0 * subjects + attempt)[:, hierarchy.positions]
+        for attempt in range(_STARTS)
+    ]
+    for _ in range(_PASSES):
+        mean = loadings @ mu
+        jobs = [_Job(subjects, values, mean, width) for values in starts]
+        modes = runner(jax.tree.map(lambda *x: np.concatenate(x), *jobs))
+        heights = np.nan_to_num(modes.log_density, nan=-np.inf, neginf=-np.inf)
+        best = heights.reshape(len(starts), -1).argmax(0) * len(subjects) + subjects
+        tangent, values, hessian, height = jax.tree.map(lambda x, i=best: x[i], modes)
+        if not np.isfinite(height).all():
+            raise InputError(
+                "No values were found that give every trial a likelihood above 0, for subject "
+                f"{listing(problem.subjects[~np.isfinite(height)])}. Check the fixed values."
+            )
+        # What is left of the Hessian without the prior, on the scale of the prior.
+        scale = width / tangent.slope
+        curvature = never_negative(hessian * _outer(scale) - np.diag(ones)) / _outer(width)
+        gradient = (tangent.value - mean) / width**2
+        surrogate = Surrogate(tangent, gradient, curvature, tangent, prior_mean, prior_sd**-2.0)
+        mu, sd = _estimate_group(surrogate, loadings, sd_range[2])
+        width = np.broadcast_to(sd, width.shape)
+        starts = [values, np.broadcast_to(np.median(values, 0), values.shape)]
+
+    mu_tangent = _tangent(target, hierarchy.mu_sites, mu, mu_range)
+    centre = np.zeros(n_dimensions(target))
+    spread = split(target, centre).spread
+    spread[: len(sd)] = _tangent(target, hierarchy.sd_sites, sd, sd_range).position
+    return surrogate._replace(mu=mu_tangent), centre
+
+
+def _outer(vectors: Floats) -> Floats:
+    return vectors[..., :, None] * vectors[..., None, :]
+
+
+def _quantiles(target: Target, sites: list[str]) -> Floats:
+    """[quantile, site] of the priors: the least, -1 sd, the median, +1 sd and the greatest."""
+    priors, key = target.hierarchy.priors, jax.random.key(0)
+    draws = [np.asarray(priors[site].sample(key, (1000,)), float) for site in sites]
+    return np.quantile(draws, [0, 0.16, 0.5, 0.84, 1], axis=1)
+
+
+def _tangent(target: Target, sites: list[str], values: Floats, quantiles: Floats) -> Tangent:
+    rows = []
+    for site, value, (least, *_, greatest) in zip(sites, values, quantiles.T, strict=True):
+        support = target.hierarchy.priors[site].support
+        value = value if support(value) else np.clip(value, least, greatest)
+        position = biject_to(support).inv(value)
+        rows.append((position, value, jax.grad(biject_to(support))(position)))
+    return Tangent(*np.array(rows, float).T)
+
+
+def _estimate_group(surrogate: Surrogate, loadings: Floats, usual: Floats) -> tuple[Floats, Floats]:
+    """Means and sds under the surrogate, by EM. One more subject, `usual` away, steadies the sds."""
+    curvature, values, sd = surrogate.curvature, surrogate.subjects.value, usual
+    pull = surrogate.gradient[..., None] + curvature @ values[..., None]
+    for _ in range(_EM_STEPS):
+        covariance = np.linalg.inv(curvature + np.diag(sd**-2.0))
+        shares = (covariance / sd**2 @ loadings).mT
+        mu = np.linalg.solve(
+            (shares @ curvature @ loadings).sum(0) + np.diag(surrogate.prior_precision),
+            (shares @ pull).sum(0)[:, 0] + surrogate.prior_precision * surrogate.prior_mean,
+        )
+        effects = (covariance @ (pull - curvature @ (loadings @ mu)[..., None]))[..., 0]
+        squares = (effects**2 + np.diagonal(covariance, 0, 1, 2)).sum(0)
+        sd = np.sqrt((squares + usual**2) / (len(values) + 1))
+    return mu, sd

@@ -1,0 +1,130 @@
+"""The hierarchical posterior as a NumPyro model, and as a function of unconstrained numbers."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import pandas as pd
+from jax import Array
+from numpy.typing import NDArray
+from numpyro.distributions import biject_to
+from numpyro.infer.util import potential_energy
+
+from alba_jax.distributions.box import Box
+from alba_jax.inference.problem import Problem, prepare
+from alba_jax.model.design import Structure
+from alba_jax.model.hierarchy import SUBJECTS, Group, Hierarchy, make_hierarchy
+from alba_jax.model.likelihood import Packed, subject_log_likelihoods
+from alba_jax.model.model import Model
+from alba_jax.model.priors import CORRELATION
+
+_KNEE = 1.0  # of a typical value
+_KNEES_IN_A_RANGE = 5
+
+
+class Position(NamedTuple):
+    """Unconstrained coordinates. `spread` holds the sds, and then the correlations."""
+
+    mu: Any
+    spread: Any
+    subjects: Any
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Target:
+    """A posterior, as one argument of a compiled program."""
+
+    structure: Structure = dataclasses.field(metadata={"static": True})
+    hierarchy: Hierarchy
+    box: Box
+    packed: Packed
+    log_copies: Any
+
+    def model(self) -> dict[str, Array]:
+        _, values = self.hierarchy.sample_sites(self.box)
+        numpyro.factor("trials", self.log_likelihoods(values).sum())
+        return dict(zip(self.hierarchy.varying, values.T, strict=True))
+
+    def log_likelihoods(self, values: Array) -> Array:
+        """Each subject's, from [subject, varying coefficient]."""
+        coefficients = self.hierarchy.coefficients(values)
+        return subject_log_likelihoods(self.structure, self.packed, coefficients) - self.log_copies
+
+    @property
+    def n_spread(self) -> int:
+        size = len(self.hierarchy.varying)
+        return size * (size + 1) // 2 if CORRELATION in self.hierarchy.priors else size
+
+    def _group_sites(self, mu: Array, spread: Array) -> dict[str, Array]:
+        hierarchy, size = self.hierarchy, len(self.hierarchy.varying)
+        sites = dict(zip(hierarchy.mu_sites, jnp.unstack(mu), strict=True))
+        sites |= zip(hierarchy.sd_sites, jnp.unstack(spread[:size]), strict=True)
+        return sites | ({CORRELATION: spread[size:]} if len(spread) > size else {})
+
+    def group(self, mu: Array, spread: Array) -> Group:
+        priors, sites = self.hierarchy.priors, self._group_sites(mu, spread)
+        return self.hierarchy.group({s: biject_to(priors[s].support)(x) for s, x in sites.items()})
+
+    def _energy(self, model: Callable[[], Any], position: Position) -> Array:
+        sites = self._group_sites(position.mu, position.spread) | {SUBJECTS: position.subjects}
+        return potential_energy(model, (), {}, sites)
+
+    def energy(self, position: Position) -> Array:
+        """Minus the log density."""
+        return self._energy(self.model, position)
+
+    def prior_energy(self, position: Position) -> Array:
+        return self._energy(lambda: self.hierarchy.sample_sites(self.box), position)
+
+    def outcome(self, position: Position) -> Array:
+        group = self.group(position.mu, position.spread)
+        return flat_draw(self.hierarchy, group, self.box.value(position.subjects))
+
+
+def flat_draw(hierarchy: Hierarchy, group: Group, values: Array) -> Array:
+    """All that a draw reports: medians, means, sds, correlations, and the subjects' values."""
+    parts = [hierarchy.medians(group), group.mu, group.sd]
+    if group.correlation is not None:
+        parts.append((group.correlation @ group.correlation.T)[np.triu_indices(len(group.sd), 1)])
+    return jnp.concatenate([*parts, values.ravel()])
+
+
+def make_target(problem: Problem) -> Target:
+    record = problem.record
+    hierarchy = make_hierarchy(record.model, record.design, record.subject)
+    positions = hierarchy.positions
+    upper = np.minimum(hierarchy.upper, _walls(problem, positions)[:, positions])
+    lower = np.broadcast_to(hierarchy.lower, upper.shape)
+    typical = problem.starts.typical_sizes()[positions]
+    knee = np.minimum(_KNEE * typical, (upper - lower) / _KNEES_IN_A_RANGE)
+    subjects = np.arange(len(upper))
+    guess = problem.starts.draw(np.random.default_rng(0), subjects, 0 * subjects)[:, positions]
+    box = Box(lower, upper, np.clip(guess, lower, upper), knee)
+    return Target(problem.design.structure, hierarchy, box, problem.packed, problem.log_copies)
+
+
+def _walls(problem: Problem, varying: NDArray[np.intp]) -> NDArray[np.float64]:
+    """A regression for t0 has a wall along one coefficient if its other terms are all folded in."""
+    design, walls = problem.design, problem.walls.copy()
+    positions = design.positions("t0")
+    own = [i for i in positions if i in varying or design.coefficients[i].fixed]
+    if "t0" in design.structure.log_linked and len(own) == 1:
+        column = design.cells.matrices["t0"][..., own[0] - positions[0]]
+        if (column == 1).all():
+            walls[:, own[0]] = np.log(problem.fastest[:, own[0]])
+    return walls
+
+
+def numpyro_model(model: Model, trials: pd.DataFrame) -> Callable[[], dict[str, Array]]:
+    """The hierarchical model that `sample` samples, as a NumPyro model of no arguments.
+
+    Its sites are `mu_B[speed]`, `sd_B[speed]` and so on; `correlation`, a Cholesky factor;
+    `subjects`, which is [subject, coefficient] on the natural scale; and the factor `trials`. It
+    returns the columns of `subjects` by name. Subjects are in the sorted order of their labels.
+    """
+    return jax.device_put(make_target(prepare(model, trials))).model
