@@ -23,10 +23,13 @@ class Links(NamedTuple):
             jnp.where(jnp.isinf(self.upper), 1, self.upper - value),
         )
 
+    @property
+    def bends(self) -> Array:
+        return jnp.isfinite(self.lower) | jnp.isfinite(self.upper)
+
     def apply(self, value: Any) -> Array:
         below, above = self._room(value)
-        unbounded = jnp.isinf(self.lower) & jnp.isinf(self.upper)
-        return jnp.where(unbounded, value, jnp.log(below / above))
+        return jnp.where(self.bends, jnp.log(below / above), value)
 
     def slope(self, value: Any) -> Array:
         below, above = self._room(value)
@@ -48,7 +51,7 @@ class Box(NamedTuple):
     """Coordinates for values within bounds.
 
     A value is `centre + knee * x` far from its bounds, and nears one exponentially from about a
-    `knee` away. The LBA's parameters trade off along straight lines, which a log would bend.
+    `knee` away. So a bound that the posterior keeps clear of does not bend it.
     """
 
     lower: Any
@@ -81,50 +84,54 @@ class Box(NamedTuple):
 
 
 class _InBox(constraints.Constraint):
+    """Values whose links lie in a box."""
+
     event_dim = 1
 
-    def __init__(self, box: Box) -> None:
-        self.box = box
+    def __init__(self, links: Links, box: Box) -> None:
+        self.links, self.box = links, box
 
     def __call__(self, x: Array) -> Array:
-        return ((x >= self.box.lower) & (x <= self.box.upper)).all(-1)
+        linked = self.links.apply(x)
+        return ((linked >= self.box.lower) & (linked <= self.box.upper)).all(-1)
 
     def feasible_like(self, prototype: Array) -> Array:
-        return self.box.value(jnp.zeros_like(prototype))
+        return biject_to(self)(jnp.zeros_like(prototype))
 
     def tree_flatten(self) -> tuple[Any, ...]:
-        return (self.box,), (("box",), {})
+        return (self.links, self.box), (("links", "box"), {})
 
 
 class _IntoBox(Transform):
     domain = constraints.real_vector
 
-    def __init__(self, box: Box) -> None:
-        self.box = box
+    def __init__(self, codomain: _InBox) -> None:
+        self._codomain = codomain
 
     @property
     def codomain(self) -> _InBox:
-        return _InBox(self.box)
+        return self._codomain
 
     def __call__(self, x: Array) -> Array:
-        return self.box.value(x)
+        return self.codomain.links.invert(self.codomain.box.value(x))
 
     def _inverse(self, y: Array) -> Array:
-        return self.box.position(y)
+        return self.codomain.box.position(self.codomain.links.apply(y))
 
     def log_abs_det_jacobian(self, x: Array, y: Array, intermediates: Any = None) -> Array:
-        return self.box.log_slope(x).sum(-1)
+        return (self.codomain.box.log_slope(x) - jnp.log(self.codomain.links.slope(y))).sum(-1)
 
-    tree_flatten = _InBox.tree_flatten
+    def tree_flatten(self) -> tuple[Any, ...]:
+        return (self._codomain,), (("_codomain",), {})
 
 
-biject_to.register(_InBox, lambda constraint: _IntoBox(constraint.box))
+biject_to.register(_InBox, _IntoBox)
 
 
 class Linked(Distribution):
     """Vectors whose linked values follow `base`.
 
-    `box` tells inference where to look. It may be narrower than the links' bounds where the
+    `box` tells inference where to look for the linked values. It may end early where the
     likelihood is 0 beyond it; the density is not renormalised for that, and draws ignore it.
     """
 
@@ -136,7 +143,7 @@ class Linked(Distribution):
 
     @property
     def support(self) -> _InBox:
-        return _InBox(self.box)
+        return _InBox(self.links, self.box)
 
     def sample(self, key: Any, sample_shape: Shape = ()) -> Array:
         return self.links.invert(self.base.sample(key, sample_shape))

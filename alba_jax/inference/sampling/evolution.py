@@ -95,9 +95,9 @@ def _move_subjects(target: Target, key: Array, chains: _Chains, others: _Chains)
         parameters = target.group(*_position(target, group, subjects)[:2])
         population = target.hierarchy.population(parameters, target.box)
         log_slopes = target.box.log_slope(subjects).sum(-1)
-        return population.log_prob(target.box.value(subjects)) + log_slopes
+        return population.base.log_prob(target.box.value(subjects)) + log_slopes
 
-    proposed = map_on_device(target.log_likelihoods, target.box.value(proposals))
+    proposed = map_on_device(target.log_likelihoods, target.values(proposals))
     new, old = jax.vmap(log_priors, (0, 1), 1)(
         chains.group, jnp.stack([proposals, chains.subjects])
     )

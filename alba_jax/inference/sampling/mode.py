@@ -16,12 +16,12 @@ from alba_jax.distributions.box import Box
 from alba_jax.errors import InputError, listing
 from alba_jax.inference.batch import Runner
 from alba_jax.inference.problem import Problem
+from alba_jax.inference.sampling.learning import never_negative, outer
 from alba_jax.inference.sampling.target import Target
 from alba_jax.inference.sampling.transport import (
     Surrogate,
     Tangent,
     n_dimensions,
-    never_negative,
     split,
 )
 from alba_jax.inference.search import climb
@@ -33,7 +33,6 @@ _STARTS = 4
 _PASSES = 3
 _EM_STEPS = 50
 _FURTHEST = 1e4  # knees
-_CLEARANCE = 0.1  # of a knee, between a start and a bound
 
 
 class _Job(NamedTuple):
@@ -46,7 +45,7 @@ class _Job(NamedTuple):
 
 
 class _Mode(NamedTuple):
-    tangent: Tangent
+    position: Any
     values: Any
     hessian: Any
     log_density: Any
@@ -56,28 +55,28 @@ def _find_mode(_: None, target: Target, job: _Job) -> _Mode:
     hierarchy, box = target.hierarchy, Box(*(x[job.subject] for x in target.box))
 
     def prior(position: Array) -> Array:
-        values = box.value(position)
-        scores = (hierarchy.links.apply(values) - job.mean) / job.sd
-        log_slopes = box.log_slope(position) + jnp.log(hierarchy.links.slope(values))
-        return (log_slopes - scores**2 / 2).sum()
+        scores = (box.value(position) - job.mean) / job.sd
+        return (box.log_slope(position) - scores**2 / 2).sum()
+
+    def natural(position: Array) -> Array:
+        return hierarchy.links.invert(box.value(position))
 
     def objective(position: Array) -> tuple[Array, Array]:
         (coefficients, log_prior), pull_back = jax.vjp(
-            lambda x: (hierarchy.coefficients(box.value(x)), prior(x)), position
+            lambda x: (hierarchy.coefficients(natural(x)), prior(x)), position
         )
         value, gradient = log_likelihood_and_gradient(
             target.structure, target.packed, job.subject, coefficients
         )
         return -value - log_prior, -pull_back((gradient, jnp.ones_like(value)))[0]
 
-    clearance = _CLEARANCE * box.knee
-    start = box.position(jnp.clip(job.values, box.lower + clearance, box.upper - clearance))
+    reach = jnp.where(hierarchy.links.bends, 3, _FURTHEST * box.knee)
+    linked = jnp.nan_to_num(hierarchy.links.apply(job.values), nan=box.centre)
+    linked = jnp.clip(linked, box.centre - reach, box.centre + reach)
+    start = box.position(jnp.clip(linked, box.lower + box.knee / 10, box.upper - box.knee / 10))
     edge = jnp.full_like(start, _FURTHEST)
     found = climb(objective, start, -edge, edge, job.subject >= 0)
-    values = box.value(found.position)
-    slope = hierarchy.links.slope(values) * jnp.exp(box.log_slope(found.position))
-    tangent = Tangent(found.position, hierarchy.links.apply(values), slope)
-    return _Mode(tangent, values, found.hessian, found.log_likelihood)
+    return _Mode(found.position, natural(found.position), found.hessian, found.log_likelihood)
 
 
 def first_surrogate(
@@ -103,17 +102,18 @@ def first_surrogate(
         modes = runner(jax.tree.map(lambda *x: np.concatenate(x), *jobs))
         heights = np.nan_to_num(modes.log_density, nan=-np.inf, neginf=-np.inf)
         best = heights.reshape(len(starts), -1).argmax(0) * len(subjects) + subjects
-        tangent, values, hessian, height = jax.tree.map(lambda x, i=best: x[i], modes)
+        position, values, hessian, height = jax.tree.map(lambda x, i=best: x[i], modes)
         if not np.isfinite(height).all():
             raise InputError(
                 "No values were found that give every trial a likelihood above 0, for subject "
                 f"{listing(problem.subjects[~np.isfinite(height)])}. Check the fixed values."
             )
         # What is left of the Hessian without the prior, on the scale of the prior.
-        scale = width / tangent.slope
-        curvature = never_negative(hessian * _outer(scale) - np.diag(ones)) / _outer(width)
-        gradient = (tangent.value - mean) / width**2
-        surrogate = Surrogate(tangent, gradient, curvature, tangent, prior_mean, prior_sd**-2.0)
+        scale = width / target.box.knee
+        curvature = never_negative(hessian * outer(scale) - np.diag(ones)) / outer(width)
+        linked = target.box.centre + target.box.knee * position
+        gradient = (linked - mean) / width**2
+        surrogate = Surrogate(linked, gradient, curvature, None, prior_mean, prior_sd**-2.0)
         mu, sd = _estimate_group(surrogate, loadings, sd_range[2])
         width = np.broadcast_to(sd, width.shape)
         starts = [values, np.broadcast_to(np.median(values, 0), values.shape)]
@@ -123,10 +123,6 @@ def first_surrogate(
     spread = split(target, centre).spread
     spread[: len(sd)] = _tangent(target, hierarchy.sd_sites, sd, sd_range).position
     return surrogate._replace(mu=mu_tangent), centre
-
-
-def _outer(vectors: Floats) -> Floats:
-    return vectors[..., :, None] * vectors[..., None, :]
 
 
 def _quantiles(target: Target, sites: list[str]) -> Floats:
@@ -148,7 +144,7 @@ def _tangent(target: Target, sites: list[str], values: Floats, quantiles: Floats
 
 def _estimate_group(surrogate: Surrogate, loadings: Floats, usual: Floats) -> tuple[Floats, Floats]:
     """Means and sds under the surrogate, by EM. One more subject, `usual` away, steadies the sds."""
-    curvature, values, sd = surrogate.curvature, surrogate.subjects.value, usual
+    curvature, values, sd = surrogate.curvature, surrogate.centre, usual
     pull = surrogate.gradient[..., None] + curvature @ values[..., None]
     for _ in range(_EM_STEPS):
         covariance = np.linalg.inv(curvature + np.diag(sd**-2.0))

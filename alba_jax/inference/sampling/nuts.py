@@ -1,5 +1,6 @@
 """NumPyro's No-U-Turn transition on the transported posterior, with a warm-up that chains share."""
 
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -16,8 +17,9 @@ from numpyro.infer.hmc_util import (
 
 from alba_jax.inference.batch import Runner, usable_cores
 from alba_jax.inference.sampling.diagnostics import Draws
+from alba_jax.inference.sampling.learning import Lesson, lesson, refit
 from alba_jax.inference.sampling.target import Target
-from alba_jax.inference.sampling.transport import Lesson, Surrogate, lesson, refit, split, transport
+from alba_jax.inference.sampling.transport import Surrogate, split, transport
 from alba_jax.numerics.tiles import on_cpu
 
 Floats = NDArray[np.float64]
@@ -25,23 +27,30 @@ Floats = NDArray[np.float64]
 _DRAWS_A_CALL = 25
 _DRAWS_A_STEP_SIZE = 5
 _DEEPEST = 10
+_DEEPEST_AT_FIRST = 6
 _UNKNOWN_ENERGY = 1e30
+_FAR_OUT = 5  # sds of the energy
+_STUCK = 0.05  # acceptance rate
 # Target acceptance rates. Divergences send the chains back to warm up for the next one.
-_ACCEPTANCE = (0.85, 0.93, 0.97, 0.99)
+_ACCEPTANCE = (0.9, 0.95, 0.98, 0.995)
+
+
+# In a standard normal, a trajectory this long ends a quarter of an orbit away on average, which
+# makes draws independent. NUTS would go on for twice as long, to the mirror image of its start.
+_HORIZON = 2.0
 
 
 class _Window(NamedTuple):
     draws: int
-    depth: int
     learns: str
 
 
 _WINDOWS = (
-    _Window(15, 5, "surrogate"),
-    _Window(25, 6, "surrogate"),
-    _Window(50, 7, "surrogate"),
-    _Window(40, 8, "mass"),
-    _Window(20, _DEEPEST, "step size"),
+    _Window(15, "surrogate"),
+    _Window(25, "surrogate"),
+    _Window(50, "surrogate"),
+    _Window(40, "mass"),
+    _Window(20, "step size"),
 )
 _WINDOW_ENDS = np.cumsum([window.draws for window in _WINDOWS])
 _WARM_UP_AGAIN_FROM = int(_WINDOW_ENDS[1])
@@ -72,6 +81,7 @@ class State(NamedTuple):
     surrogate: Surrogate
     inverse_mass: Any
     step_size: Any
+    horizon: Any  # of a trajectory
     warmed: Any  # draws into the warm-up
     caution: Any  # index of the target acceptance rate
     window: _Trace
@@ -150,61 +160,77 @@ class Nuts:
         inverse_mass = np.ones_like(centre)
         split(self._target, inverse_mass).spread[:] = 1 / (1 + 1.5 * len(surrogate.gradient))
         position = centre + random.normal(0, np.sqrt(inverse_mass), (self._chains, len(centre)))
-        state = State(position, surrogate, inverse_mass, 0.1, 0, 0, _Trace(*[None] * 3))
-        state, _, no_draws = self._run(state, random, 0, 1)
-        return state._replace(window=no_draws)
+        state = State(position, surrogate, inverse_mass, 0.2, _HORIZON, 0, 0, _Trace(*[None] * 3))
+        return self._settled(state._replace(window=self._run(state, random, 0)[2]), random)
 
     def _run(
-        self, state: State, random: np.random.Generator, count: int, depth: int
+        self, state: State, random: np.random.Generator, count: int
     ) -> tuple[State, Draws, _Trace]:
+        deepest = _DEEPEST if state.warmed >= _WARM_UP_AGAIN_FROM else _DEEPEST_AT_FIRST
+        depth = min(deepest, math.ceil(math.log2(state.horizon / state.step_size + 2)))
         shared = count, depth, state.step_size, state.inverse_mass, state.surrogate
         shared = jax.tree.map(lambda x: np.repeat(np.asarray(x)[None], self._chains, 0), shared)
         keys = random.integers(2**32, size=(self._chains, 2), dtype=np.uint32)
+        rows = self._runner(_Job(state.position, keys, *shared))
+        draws, trace = jax.tree.map(lambda x: x[:, 1 : count + 1], rows)
+        return (
+            state._replace(position=rows[1].position[:, count]),
+            draws,
+            trace,
+            rows[0].stats["energy"][:, 0],
+        )
+
+    def _settled(self, state: State, random: np.random.Generator) -> State:
+        """A new surrogate moves the chains. Draw those that it has thrown far out to its centre."""
         position = np.array(state.position)
-        # A new surrogate moves the chains, perhaps to where the density is 0. Its centre is safe.
         for shrinkage in (0.5, 0.5, 0.5, 0, 0):
-            rows = self._runner(_Job(position, keys, *shared))
-            lost = ~(rows[0].stats["lp"][:, 0] > -_UNKNOWN_ENERGY / 2)
-            if not lost.any():
-                draws, trace = jax.tree.map(lambda x: x[:, 1 : count + 1], rows)
-                return state._replace(position=rows[1].position[:, count]), draws, trace
-            for chain in np.flatnonzero(lost):
+            energy = self._run(state._replace(position=position), random, 0)[3]
+            highest = min(energy.min() + _FAR_OUT * position.shape[1] ** 0.5, _UNKNOWN_ENERGY / 2)
+            for chain in np.flatnonzero(energy > highest):
                 residuals = split(self._target, position[chain])
                 residuals.mu[:] *= shrinkage
                 residuals.subjects[:] *= shrinkage
-                if not shrinkage and not lost.all():
-                    position[chain] = position[lost.argmin()]
-        raise RuntimeError("The chains found no point at which the posterior density is above 0.")
+                if not shrinkage and energy.min() < highest:
+                    position[chain] = position[energy.argmin()]
+            if (energy <= highest).all():
+                break
+        return state._replace(position=position)
 
     def warm_up(self, state: State, random: np.random.Generator) -> State:
         index = int(np.searchsorted(_WINDOW_ENDS, state.warmed, "right"))
         window, left = _WINDOWS[index], _WINDOW_ENDS[index] - state.warmed - _DRAWS_A_STEP_SIZE
-        state, draws, trace = self._run(state, random, _DRAWS_A_STEP_SIZE, window.depth)
-        age = (window.draws - left) / _DRAWS_A_STEP_SIZE
-        acceptance = draws.stats["acceptance_rate"].mean()
+        state, draws, trace, _ = self._run(state, random, _DRAWS_A_STEP_SIZE)
+        age = index + (window.draws - left) / _DRAWS_A_STEP_SIZE
+        rates = draws.stats["acceptance_rate"].mean(1)
+        # A chain that is stuck where others move would spoil what this window learns.
+        stuck = (rates < _STUCK) & (rates.max() > 0.5)
+        acceptance = rates.mean()
         state = state._replace(
+            position=np.where(stuck[:, None], state.position[rates.argmax()], state.position),
             step_size=state.step_size * _correction(acceptance, state.caution) ** age**-0.7,
             warmed=state.warmed + _DRAWS_A_STEP_SIZE,
             window=jax.tree.map(lambda *x: np.concatenate(x, 1), state.window, trace),
         )
-        return state if left else self._learn(state, window)
+        return state if left else self._learn(state, window, random)
 
-    def _learn(self, state: State, window: _Window) -> State:
+    def _learn(self, state: State, window: _Window, random: np.random.Generator) -> State:
         seen = jax.tree.map(lambda x: np.concatenate(x[:, _DRAWS_A_STEP_SIZE:]), state.window)
         state = state._replace(window=jax.tree.map(lambda x: x[:, :0], state.window))
         # The geometric mean of the two variances that a Gaussian would make equal.
         ratio = (seen.position.var(0) + 1e-6) / (seen.energy_slope.var(0) + 1e-6)
-        if window.learns == "mass":
-            return state._replace(inverse_mass=np.sqrt(ratio))
+        if window.learns == "step size":
+            return state
+        inverse_mass, surrogate = np.sqrt(ratio), state.surrogate
+        widest = np.sqrt(seen.position.var(0) / inverse_mass).max()
         if window.learns == "surrogate":
-            inverse_mass = np.ones_like(ratio)
-            split(self._target, inverse_mass).spread[:] = np.sqrt(split(self._target, ratio).spread)
-            surrogate = refit(state.surrogate, self._target.hierarchy.loadings, seen.lesson)
-            return state._replace(surrogate=surrogate, inverse_mass=inverse_mass)
-        return state
+            split(self._target, inverse_mass).subjects[:] = 1
+            surrogate = refit(surrogate, self._target.hierarchy.links, seen.lesson)
+        horizon = _HORIZON * np.clip(widest, 1, 8)
+        state = state._replace(surrogate=surrogate, inverse_mass=inverse_mass, horizon=horizon)
+        return self._settled(state, random)
 
     def draw(self, state: State, random: np.random.Generator, most: int) -> tuple[State, Draws]:
-        return self._run(state, random, min(most, _DRAWS_A_CALL), _DEEPEST)[:2]
+        return self._run(state, random, min(most, _DRAWS_A_CALL))[:2]
 
     def more_cautious(self, state: State) -> State | None:
         """The state from which to warm up again with shorter steps, if they can be shorter."""

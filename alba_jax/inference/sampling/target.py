@@ -22,8 +22,7 @@ from alba_jax.model.likelihood import Packed, subject_log_likelihoods
 from alba_jax.model.model import Model
 from alba_jax.model.priors import CORRELATION
 
-_KNEE = 1.0  # of a typical value
-_KNEES_IN_A_RANGE = 5
+_KNEE = 0.1  # of a typical value, or of a unit of a log
 
 
 class Position(NamedTuple):
@@ -49,6 +48,10 @@ class Target:
         _, values = self.hierarchy.sample_sites(self.box)
         numpyro.factor("trials", self.log_likelihoods(values).sum())
         return dict(zip(self.hierarchy.varying, values.T, strict=True))
+
+    def values(self, subjects: Array) -> Array:
+        """From `Position.subjects` to the natural scale."""
+        return self.hierarchy.links.invert(self.box.value(subjects))
 
     def log_likelihoods(self, values: Array) -> Array:
         """Each subject's, from [subject, varying coefficient]."""
@@ -83,7 +86,7 @@ class Target:
 
     def outcome(self, position: Position) -> Array:
         group = self.group(position.mu, position.spread)
-        return flat_draw(self.hierarchy, group, self.box.value(position.subjects))
+        return flat_draw(self.hierarchy, group, self.values(position.subjects))
 
 
 def flat_draw(hierarchy: Hierarchy, group: Group, values: Array) -> Array:
@@ -99,13 +102,20 @@ def make_target(problem: Problem) -> Target:
     hierarchy = make_hierarchy(record.model, record.design, record.subject)
     positions = hierarchy.positions
     upper = np.minimum(hierarchy.upper, _walls(problem, positions)[:, positions])
-    lower = np.broadcast_to(hierarchy.lower, upper.shape)
-    typical = problem.starts.typical_sizes()[positions]
-    knee = np.minimum(_KNEE * typical, (upper - lower) / _KNEES_IN_A_RANGE)
-    subjects = np.arange(len(upper))
-    guess = problem.starts.draw(np.random.default_rng(0), subjects, 0 * subjects)[:, positions]
-    box = Box(lower, upper, np.clip(guess, lower, upper), knee)
+    box = jax.device_get(_box(hierarchy, upper, problem.starts.typical_sizes()[positions]))
     return Target(problem.design.structure, hierarchy, box, problem.packed, problem.log_copies)
+
+
+@jax.jit
+def _box(hierarchy: Hierarchy, upper: Array, typical: Array) -> Box:
+    links, lower = hierarchy.links, jnp.broadcast_to(hierarchy.lower, upper.shape)
+    inset = jnp.minimum(typical, (upper - lower) / 3)
+    centre = links.apply(jnp.clip(0, lower + inset, upper - inset))
+    lower, upper = (jnp.where(jnp.isinf(end), end, links.apply(end)) for end in (lower, upper))
+    knee = jnp.where(links.bends, 1, inset)
+    return Box(
+        lower, upper, centre, jnp.where(jnp.isinf(lower) & jnp.isinf(upper), 1, _KNEE) * knee
+    )
 
 
 def _walls(problem: Problem, varying: NDArray[np.intp]) -> NDArray[np.float64]:

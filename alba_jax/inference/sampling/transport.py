@@ -3,23 +3,31 @@
 Suppose that each subject's likelihood were Gaussian. Given the group's sds and correlations, the
 group means and the subjects' values would then be jointly Gaussian, with known moments. The
 samplers work with their standardised residuals. Those are centred effects where a subject's trials
-say much, non-centred where they say little, and uncorrelated. The supposition affects only speed:
-the density that is sampled is the exact one.
+say much, non-centred where they say little, and uncorrelated.
+
+Likelihoods are nearest to Gaussian on the natural scale, where parameters trade off along straight
+lines, while the group is Gaussian on the linked scale. `_balance` keeps each on its own scale.
+
+The supposition affects only speed: the density that is sampled is the exact one.
 """
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.scipy.linalg import cho_solve, solve_triangular
-from numpy.typing import NDArray
 
+from alba_jax.distributions.box import Links
 from alba_jax.inference.sampling.target import Position, Target
 
-Floats = NDArray[np.float64]
-
-_WEIGHT_OF_OLD_CURVATURE = 3  # in draws
+_MOST_NEWTON_STEPS = 40
+# Newton's method squares its error, and one more step follows.
+_LAST_NEWTON_STEP = 1e-3
+# Likelihoods are taken as Gaussian in about this power of the natural values. With 1, small data
+# sets diverge near 0; with 0, which is the linked scale, weakly determined parameters mix slowly.
+_BEND = 0.7
 
 
 class Tangent(NamedTuple):
@@ -31,35 +39,29 @@ class Tangent(NamedTuple):
 
 
 class Surrogate(NamedTuple):
-    """Gaussian stand-ins, on the linked scale, for the likelihoods and for the means' priors.
+    """Gaussian stand-ins for the subjects' likelihoods and for the means' priors.
 
-    A subject's log likelihood is `gradient @ d - d @ curvature @ d / 2`, at `subjects.value + d`.
+    A subject's log likelihood is `gradient @ y - y @ curvature @ y / 2`. There, y is the change of
+    its nearly natural values from the linked `centre`, in units that make the link's slope 1.
     """
 
-    subjects: Tangent
+    centre: Any
     gradient: Any
     curvature: Any
-    mu: Tangent
+    mu: Any  # a Tangent
     prior_mean: Any
     prior_precision: Any
 
 
 class Transported(NamedTuple):
+    """`factors` are Cholesky factors of the subjects' precisions; see `_balance` for the rest."""
+
     position: Position
     log_volume: Array  # of the map, less a constant
     precision: Array  # of the group distribution
-    factors: Array  # Cholesky factors of the subjects' precisions
-
-
-class Lesson(NamedTuple):
-    """What a draw tells of the surrogate. `gradient` is the log density's, by `subjects`."""
-
-    subjects: Any
-    linked: Any
-    gradient: Any
-    mu_position: Any
-    mu: Any
-    precision: Any
+    factors: Array
+    on_natural: Array
+    on_linked: Array
 
 
 def n_dimensions(target: Target) -> int:
@@ -76,88 +78,90 @@ def _times(matrices: Any, vectors: Any) -> Any:
     return (matrices * vectors[..., None, :]).sum(-1)
 
 
+@jax.jit
+def natural_change(links: Links, centre: Array, steps: Array) -> tuple[Array, Array]:
+    """The surrogate's y after these steps on the linked scale, and its slope."""
+    before, after = links.invert(centre), links.invert(centre + _BEND * steps)
+    return (after - before) * links.slope(before) / _BEND, links.slope(before) / links.slope(after)
+
+
+def _balance(
+    links: Links, centre: Array, on_natural: Array, on_linked: Array, pull: Array, start: Array
+) -> tuple[Array, Array]:
+    """Solve `on_natural @ y(steps) + on_linked * steps = pull`; with log |d steps / d pull|.
+
+    As a function of y, the left side is the gradient of a convex function, so there is exactly one
+    solution. Where Newton's method does not find it, the result is NaN, and so a divergence.
+    """
+
+    def factor_at(slope: Array, on_natural: Array, on_linked: Array) -> Array:
+        return jnp.linalg.cholesky(
+            on_natural + (on_linked / slope)[..., None] * np.eye(len(on_linked))
+        )
+
+    def newton_step(steps: Array, on_natural: Array, on_linked: Array, pull: Array) -> Array:
+        change, slope = natural_change(links, centre, steps)
+        factor = lax.stop_gradient(factor_at(slope, on_natural, on_linked))
+        excess = _times(on_natural, change) + on_linked * steps - pull
+        return -cho_solve((factor, True), excess[..., None])[..., 0] / slope
+
+    fixed = lax.stop_gradient((on_natural, on_linked, pull))
+
+    def improve(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        step = newton_step(state[0], *fixed)
+        size = jnp.abs(step * links.bends).max(-1, keepdims=True)
+        return state[0] + step / jnp.maximum(size, 1), size.max(), state[2] + 1
+
+    steps, size, _ = lax.while_loop(
+        lambda state: (state[1] > _LAST_NEWTON_STEP) & (state[2] < _MOST_NEWTON_STEPS),
+        improve,
+        (lax.stop_gradient(start), jnp.ones((), start.dtype), jnp.array(0)),
+    )
+    # This last step, from the root, carries the root's derivatives.
+    steps += newton_step(steps, on_natural, on_linked, pull)
+    steps = jnp.where(size > _LAST_NEWTON_STEP, jnp.nan, steps)
+    slope = natural_change(links, centre, steps)[1]
+    diagonal = jnp.linalg.diagonal(factor_at(slope, on_natural, on_linked))
+    return steps, -jnp.log(slope * diagonal**2).sum()
+
+
 def transport(target: Target, surrogate: Surrogate, standard: Array) -> Transported:
     """From standardised residuals to a position."""
-    residuals, loadings = split(target, standard), target.hierarchy.loadings
-    subjects, gradient, curvature, mu = surrogate[:4]
+    residuals, loadings, links = (
+        split(target, standard),
+        target.hierarchy.loadings,
+        target.hierarchy.links,
+    )
+    centre, gradient, curvature, mu = surrogate[:4]
     _, sd, correlation = target.group(residuals.mu, residuals.spread)
     identity = jnp.eye(len(sd), dtype=sd.dtype)
-    precision = identity if correlation is None else cho_solve((correlation, True), identity)
-    precision /= jnp.outer(sd, sd)
+    precision, on_linked = identity / sd**2, 1 / sd**2
+    if correlation is not None:
+        precision = cho_solve((correlation, True), identity) / jnp.outer(sd, sd)
+        # Only a diagonal part keeps `_balance` convex. This much leaves the rest positive definite.
+        on_linked /= 1 + jnp.sqrt(((correlation @ correlation.T - identity) ** 2).sum() + 1e-4)
     factors = jnp.linalg.cholesky(curvature + precision)
-    whiten = solve_triangular(factors, jnp.broadcast_to(identity, factors.shape), lower=True)
-    covariance = whiten.mT @ whiten
+    covariance = cho_solve((factors, True), jnp.broadcast_to(identity, factors.shape))
 
     # The group means, with the subjects integrated out.
-    offset = loadings @ mu.value - subjects.value
+    offset = loadings @ mu.value - centre
     shares = (covariance @ precision @ loadings).reshape(-1, len(mu.value)).T
-    pull = shares @ (gradient - _times(curvature, offset)).ravel()
-    pull += surrogate.prior_precision * (surrogate.prior_mean - mu.value)
+    mu_pull = shares @ (gradient - _times(curvature, offset)).ravel()
+    mu_pull += surrogate.prior_precision * (surrogate.prior_mean - mu.value)
     mu_precision = shares @ (curvature @ loadings).reshape(-1, len(mu.value))
     mu_factor = jnp.linalg.cholesky(mu_precision + jnp.diag(surrogate.prior_precision))
-    mu_step = solve_triangular(mu_factor, pull, lower=True) + residuals.mu
+    mu_step = solve_triangular(mu_factor, mu_pull, lower=True) + residuals.mu
     mu_step = solve_triangular(mu_factor, mu_step, lower=True, trans="T")
 
-    steps = _times(covariance, gradient + (offset + loadings @ mu_step) @ precision)
-    steps += _times(whiten.mT, residuals.subjects)
-    position = Position(
-        mu.position + mu_step / mu.slope,
-        residuals.spread,
-        subjects.position + steps / subjects.slope,
-    )
-    log_volume = -sum(jnp.log(jnp.linalg.diagonal(x)).sum() for x in (factors, mu_factor))
-    return Transported(position, jnp.asarray(log_volume), precision, factors)
-
-
-def lesson(target: Target, surrogate: Surrogate, moved: Transported, energy_slope: Array) -> Lesson:
-    """`energy_slope` is the gradient of minus the log density, by the standardised residuals."""
-    mu, spread, subjects = moved.position
-    gradient = -_times(moved.factors, split(target, energy_slope).subjects)
-    linked = target.hierarchy.links.apply(target.box.value(subjects))
-    group = target.group(mu, spread)
-    return Lesson(
-        subjects, linked, gradient * surrogate.subjects.slope, mu, group.mu, moved.precision
-    )
-
-
-def _secant(positions: Floats, values: Floats, old: Tangent) -> Tangent:
-    spread = positions.std(0)
-    slope = np.divide(values.std(0), spread, out=np.array(old.slope), where=spread > 1e-9)
-    return Tangent(positions.mean(0), values.mean(0), np.copysign(slope, old.slope))
-
-
-def refit(old: Surrogate, loadings: Floats, lessons: Lesson) -> Surrogate:
-    """Regress each subject's gradients on its values, over draws along axis 0.
-
-    That gives the posterior's average curvature, which serves better than that at any one point.
-    """
-    subjects = _secant(lessons.subjects, lessons.linked, old.subjects)
-    steps = (lessons.subjects - subjects.position) * subjects.slope
-    expected = np.einsum("svf,df->dsv", loadings, lessons.mu)
-    prior_gradients = (expected - subjects.value - steps) @ lessons.precision
-    gradients = lessons.gradient / subjects.slope - prior_gradients
-
-    # In coordinates that the old surrogate makes standard, so that it can steady a short window.
-    stretch = old.subjects.slope / subjects.slope
-    old_curvature = old.curvature * stretch[:, :, None] * stretch[:, None, :]
-    factors = np.linalg.cholesky(
-        old_curvature
-        + np.median(np.diagonal(lessons.precision, 0, 1, 2), 0) * np.eye(steps.shape[-1])
-    )
-    whiten = np.linalg.inv(factors)
-    moves = factors.mT @ steps.transpose(1, 2, 0)
-    turns = whiten @ gradients.transpose(1, 2, 0)
-    weight = _WEIGHT_OF_OLD_CURVATURE
-    curvature = np.linalg.solve(
-        moves @ moves.mT + weight * np.eye(moves.shape[1]),
-        weight * whiten @ old_curvature @ whiten.mT - moves @ turns.mT,
-    )
-    curvature = factors @ never_negative((curvature + curvature.mT) / 2) @ factors.mT
-    mu = _secant(lessons.mu_position, lessons.mu, old.mu)
-    return old._replace(subjects=subjects, gradient=gradients.mean(0), curvature=curvature, mu=mu)
-
-
-def never_negative(curvature: Floats) -> Floats:
-    """The nearest positive semi-definite matrices."""
-    sizes, directions = np.linalg.eigh(curvature)
-    return (directions * np.maximum(sizes, 0)[..., None, :]) @ directions.mT
+    offset += loadings @ mu_step
+    rest = precision - jnp.diag(on_linked)
+    pull = gradient + _times(factors, residuals.subjects)
+    start = _times(covariance, pull + offset @ precision)
+    pull += offset * on_linked
+    if correlation is not None:
+        pull += natural_change(links, centre, offset)[0] @ rest
+    steps, log_volume = _balance(links, centre, curvature + rest, on_linked, pull, start)
+    log_volume += jnp.log(jnp.linalg.diagonal(factors)).sum() - jnp.log(jnp.diag(mu_factor)).sum()
+    subjects = (centre + steps - target.box.centre) / target.box.knee
+    position = Position(mu.position + mu_step / mu.slope, residuals.spread, subjects)
+    return Transported(position, log_volume, precision, factors, curvature + rest, on_linked)

@@ -1,0 +1,89 @@
+"""Improve the surrogate from a window of warm-up draws."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.scipy.linalg import solve_triangular
+from numpy.typing import NDArray
+
+from alba_jax.distributions.box import Links
+from alba_jax.inference.sampling.target import Target
+from alba_jax.inference.sampling.transport import (
+    Surrogate,
+    Tangent,
+    Transported,
+    natural_change,
+    split,
+)
+
+Floats = NDArray[np.float64]
+
+_WEIGHT_OF_OLD_CURVATURE = 3  # in draws
+
+
+class Lesson(NamedTuple):
+    """What one draw tells. `gradient` is the log likelihood's, by the `linked` values."""
+
+    linked: Any
+    gradient: Any
+    precision: Any  # the diagonal of the group's
+    mu_position: Any
+    mu: Any
+
+
+def lesson(target: Target, surrogate: Surrogate, moved: Transported, energy_slope: Array) -> Lesson:
+    """Undo the chain rule on `energy_slope`, the gradient that a sampler has by the residuals."""
+    mu, spread, subjects = moved.position
+    linked, group = target.box.centre + target.box.knee * subjects, target.group(mu, spread)
+    slope, turn = jax.jvp(
+        lambda steps: natural_change(target.hierarchy.links, surrogate.centre, steps)[1],
+        (linked - surrogate.centre,),
+        (jnp.ones_like(linked),),
+    )
+    jacobian = moved.on_natural * slope[:, None] + jnp.diag(moved.on_linked)
+    by_residuals = -split(target, energy_slope).subjects[..., None]
+    by_pull = solve_triangular(moved.factors, by_residuals, lower=True, trans="T")
+    of_volume = -turn * jnp.linalg.diagonal(jnp.linalg.solve(jacobian, moved.on_natural))
+    of_group = (target.hierarchy.loadings @ group.mu - linked) @ moved.precision
+    gradient = (jacobian * by_pull).sum(-2) - of_volume - of_group
+    return Lesson(linked, gradient, jnp.diag(moved.precision), mu, group.mu)
+
+
+def refit(old: Surrogate, links: Links, lessons: Lesson) -> Surrogate:
+    """Regress each subject's gradients on its values, over draws along axis 0.
+
+    That gives the posterior's average curvature, which serves better than that at any one point.
+    """
+    centre = lessons.linked.mean(0)
+    changes, slopes = jax.device_get(natural_change(links, centre, lessons.linked - centre))
+    gradients = lessons.gradient / slopes
+    stretch = np.asarray(natural_change(links, old.centre, centre - old.centre)[1])
+    old_curvature = old.curvature * outer(stretch)
+
+    # In coordinates that the old surrogate makes standard, so that it can steady a short window.
+    factors = np.linalg.cholesky(old_curvature + np.diag(np.median(lessons.precision, 0)))
+    whiten = np.linalg.inv(factors)
+    moves = factors.mT @ (changes - changes.mean(0)).transpose(1, 2, 0)
+    turns = whiten @ gradients.transpose(1, 2, 0)
+    curvature = np.linalg.solve(
+        moves @ moves.mT + _WEIGHT_OF_OLD_CURVATURE * np.eye(moves.shape[1]),
+        _WEIGHT_OF_OLD_CURVATURE * whiten @ old_curvature @ whiten.mT - moves @ turns.mT,
+    )
+    curvature = factors @ never_negative((curvature + curvature.mT) / 2) @ factors.mT
+    gradient = gradients.mean(0) + (curvature @ changes.mean(0)[..., None])[..., 0]
+    mu_slope = np.copysign(lessons.mu.std(0) / lessons.mu_position.std(0), old.mu.slope)
+    mu = Tangent(lessons.mu_position.mean(0), lessons.mu.mean(0), mu_slope)
+    return old._replace(centre=centre, gradient=gradient, curvature=curvature, mu=mu)
+
+
+def outer(vectors: Floats) -> Floats:
+    return vectors[..., :, None] * vectors[..., None, :]
+
+
+def never_negative(curvature: Floats) -> Floats:
+    """The nearest positive semi-definite matrices."""
+    sizes, directions = np.linalg.eigh(curvature)
+    return (directions * np.maximum(sizes, 0)[..., None, :]) @ directions.mT
