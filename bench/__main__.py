@@ -5,12 +5,13 @@ import importlib
 import os
 import platform
 
-SECTIONS = ("accuracy", "likelihoods", "simulation", "fits")
+SECTIONS = ("accuracy", "likelihoods", "simulation", "fits", "posteriors")
+STUDIES = ("convergence", "calibration", "comparison", "scaling")  # long, so only on request
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
+    parser.add_argument("--only", nargs="+", choices=SECTIONS + STUDIES, default=SECTIONS)
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to check that it runs")
     parser.add_argument("--all-cores", action="store_true", help="do not pin to one core")
     arguments = parser.parse_args()

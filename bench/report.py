@@ -1,6 +1,8 @@
 """Timing, and tables in Markdown."""
 
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -15,6 +17,20 @@ def timed(function, *arguments):
     start = time.perf_counter()
     result = jax.block_until_ready(function(*arguments))
     return time.perf_counter() - start, result
+
+
+def whole_process(*arguments):
+    """Run Python on these arguments. Returns its CPU seconds and its peak memory in GiB."""
+    command = [sys.executable, *map(str, arguments)]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=Path(__file__).parents[1], **quiet) as process:
+        messages = process.stderr.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(status) not in (0, 3):  # 3 is a posterior that did not converge
+        raise RuntimeError(messages)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (
+        2**30 if sys.platform == "darwin" else 2**20
+    )
 
 
 def compiled(function, *arguments):

@@ -51,7 +51,9 @@ def test_optima_and_errors_match_scipy_on_the_textbook_likelihood(trials, fits):
         trials.groupby("subject"), fits.table.iterrows(), strict=True
     ):
         data, estimates = plain_data(rows), fitted[fits.parameters].to_numpy(float)
-        assert fitted.log_likelihood == pytest.approx(-float(plain_loss(estimates, *data)), abs=1e-7)
+        assert fitted.log_likelihood == pytest.approx(
+            -float(plain_loss(estimates, *data)), abs=1e-7
+        )
         search = scipy.optimize.minimize(
             plain_loss, list(TRUE.values()), data, "Nelder-Mead", options={"maxfev": 5000}
         )

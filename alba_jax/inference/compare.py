@@ -48,8 +48,9 @@ def compare(
         )
     table = _compare_fits(fitted) if fitted else _compare_posteriors(results, progress)
     if not table.converged.all():
+        failed = listing(table.index[~table.converged])
         warnings.warn(
-            f"Not converged, so the comparison may mislead: {listing(table.index[~table.converged])}.",
+            f"Not converged, so the comparison may mislead: {failed}.",
             ConvergenceWarning,
             stacklevel=2,
         )

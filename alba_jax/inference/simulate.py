@@ -138,6 +138,8 @@ def check_size(trials: int) -> None:
 def _as_table(model: Model, parameters: Parameters) -> pd.DataFrame:
     if isinstance(parameters, Fits):
         return parameters.table
+    if "kind" in getattr(parameters, "attrs", ()) and not isinstance(parameters, pd.DataFrame):
+        raise InputError("simulate takes values or fits. For a posterior, use alba.predict.")
     if isinstance(parameters, pd.DataFrame):
         return with_standard_names(parameters, {})
     for name in parameters:

@@ -126,7 +126,9 @@ def _draw_statistics(
     """`statistics` holds, for each condition, the data's and the repeats' [row, statistic]."""
     conditions = comparison.conditions
     for position, (_, predicted) in enumerate(statistics):
-        draw_intervals(panel, position + 0.12, _intervals(predicted), shade)
+        draw_intervals(
+            panel, np.full(predicted.shape[1], position + 0.12), _intervals(predicted), shade
+        )
     # Lines join the levels of the last factor, within each level of the others.
     joined = "" if conditions.columns[-1:] == ["subject"] else "-"
     for others in dict.fromkeys(levels[:-1] for levels in conditions.levels):

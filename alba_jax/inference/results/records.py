@@ -77,7 +77,7 @@ def record_of(tree: xr.DataTree) -> Record:
 
 
 def _model(settings: dict[str, Any], own_rule: Rule | None) -> Model:
-    """Without its priors, which may have no form as text and matter to nothing done with a result."""
+    """Without its priors, which nothing done with a result needs. They stay in the attributes."""
     settings = settings | {"priors": None}
     if name := settings.pop("own_rule", None):
 

@@ -33,7 +33,7 @@ def save(result: Result, path: FilePath) -> None:
 
 
 def load(path: FilePath, *, rule: Rule | None = None) -> Result:
-    """Read what `save` wrote. A file holds no code, so pass your own stopping `rule` if it had one."""
+    """Read what `save` wrote. A file holds no code, so pass any stopping `rule` of your own."""
     if not Path(path).is_file():
         raise InputError(f"Cannot read {path}: there is no such file.")
     foreign = InputError(

@@ -1,4 +1,4 @@
-"""Whether chains have converged, by the rank-normalised R-hat and bulk ESS of Vehtari et al. (2021)."""
+"""Convergence, by the rank-normalised R-hat and bulk ESS of Vehtari et al. (2021)."""
 
 from typing import Any, NamedTuple
 

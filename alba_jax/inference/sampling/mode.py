@@ -143,7 +143,7 @@ def _tangent(target: Target, sites: list[str], values: Floats, quantiles: Floats
 
 
 def _estimate_group(surrogate: Surrogate, loadings: Floats, usual: Floats) -> tuple[Floats, Floats]:
-    """Means and sds under the surrogate, by EM. One more subject, `usual` away, steadies the sds."""
+    """Means and sds under the surrogate, by EM. One more subject, `usual` away, steadies it."""
     curvature, values, sd = surrogate.curvature, surrogate.centre, usual
     pull = surrogate.gradient[..., None] + curvature @ values[..., None]
     for _ in range(_EM_STEPS):

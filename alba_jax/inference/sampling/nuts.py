@@ -1,6 +1,6 @@
 """NumPyro's No-U-Turn transition on the transported posterior, with a warm-up that chains share."""
 
-import math
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -37,7 +37,7 @@ _ACCEPTANCE = (0.9, 0.95, 0.98, 0.995)
 
 # In a standard normal, a trajectory this long ends a quarter of an orbit away on average, which
 # makes draws independent. NUTS would go on for twice as long, to the mirror image of its start.
-_HORIZON = 2.0
+_HORIZON = 2.2
 
 
 class _Window(NamedTuple):
@@ -60,7 +60,7 @@ class _Job(NamedTuple):
     position: Any
     key: Any
     count: Any
-    depth: Any
+    depths: Any
     step_size: Any
     inverse_mass: Any
     surrogate: Surrogate
@@ -87,14 +87,16 @@ class State(NamedTuple):
     window: _Trace
 
 
+def transported_energy(target: Target, surrogate: Surrogate, standard: Array) -> Array:
+    moved = transport(target, surrogate, standard)
+    return target.energy(moved.position) - moved.log_volume
+
+
 def _run_chain(_: None, target: Target, job: _Job) -> tuple[Draws, _Trace]:
     """Rows 1 to `count` are draws. Row 0 is a step of length 0, which evaluates the start without
     a second copy of the likelihood to compile."""
 
-    def energy(standard: Array) -> Array:
-        moved = transport(target, job.surrogate, standard)
-        return target.energy(moved.position) - moved.log_volume
-
+    energy = functools.partial(transported_energy, target, job.surrogate)
     _, leapfrog = velocity_verlet(energy, euclidean_kinetic_energy)
 
     def transition(index: Array, state: IntegratorState) -> tuple[IntegratorState, Any]:
@@ -108,7 +110,7 @@ def _run_chain(_: None, target: Target, job: _Job) -> tuple[Draws, _Trace]:
             job.inverse_mass,
             jnp.where(index > 0, job.step_size, 0),
             tree_key,
-            max_tree_depth=(jnp.where(index > 0, job.depth, 1), _DEEPEST),
+            max_tree_depth=(job.depths[index], _DEEPEST),
         )
         state = IntegratorState(tree.z_proposal, None, tree.z_proposal_pe, tree.z_proposal_grad)
         moved = transport(target, job.surrogate, state.z)
@@ -152,7 +154,15 @@ class Nuts:
 
     def __init__(self, target: Target, surrogate: Surrogate, centre: Floats, chains: int) -> None:
         self._target, self._first, self._chains = target, (surrogate, centre), chains
-        filler = _Job(centre, np.zeros(2, np.uint32), -1, 1, 1.0, centre, surrogate)
+        filler = _Job(
+            centre,
+            np.zeros(2, np.uint32),
+            -1,
+            np.ones(_DRAWS_A_CALL + 1, int),
+            1.0,
+            centre,
+            surrogate,
+        )
         self._runner = Runner(_run_chain, None, target, filler, chunk=1 if on_cpu() else chains)
 
     def start(self, random: np.random.Generator) -> State:
@@ -167,8 +177,9 @@ class Nuts:
         self, state: State, random: np.random.Generator, count: int
     ) -> tuple[State, Draws, _Trace]:
         deepest = _DEEPEST if state.warmed >= _WARM_UP_AGAIN_FROM else _DEEPEST_AT_FIRST
-        depth = min(deepest, math.ceil(math.log2(state.horizon / state.step_size + 2)))
-        shared = count, depth, state.step_size, state.inverse_mass, state.surrogate
+        depth = min(deepest, np.log2(state.horizon / state.step_size + 2))
+        depths = np.append(1, depth + random.random(_DRAWS_A_CALL)).astype(int)
+        shared = count, depths, state.step_size, state.inverse_mass, state.surrogate
         shared = jax.tree.map(lambda x: np.repeat(np.asarray(x)[None], self._chains, 0), shared)
         keys = random.integers(2**32, size=(self._chains, 2), dtype=np.uint32)
         rows = self._runner(_Job(state.position, keys, *shared))

@@ -1,0 +1,133 @@
+"""The options that commands share, and their values as the Python API takes them."""
+
+import contextlib
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+import alba_jax as alba
+from alba_jax.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def option(*names: str, about: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=about, metavar=metavar, show_default=False)
+
+
+Texts = list[str] | None
+Family = Annotated[str, option("--model", "-m", about="The family of models.", metavar="lba|alba")]
+Formulas = Annotated[
+    Texts,
+    option("--formula", "-f", about="Such as 'B ~ instruction'. Repeatable.", metavar="TEXT"),
+]
+RuleName = Annotated[
+    str | None, option(about="ALBA: win_all (the default), lose_all or lose_one.", metavar="NAME")
+]
+Inputs = Annotated[
+    str | None, option(about="ALBA: one input column for each option, in order.", metavar="A,B,..")
+]
+DriftRule = Annotated[
+    str | None, option(about="ALBA: contrast (the default) or difference_sum.", metavar="NAME")
+]
+Drift = Annotated[str, option(about="truncated_normal (the default) or normal.", metavar="NAME")]
+Fixed = Annotated[Texts, option(about="Such as A=0. Repeatable.", metavar="NAME=VALUE")]
+Options = Annotated[
+    str | None, option(about="The responses, in order. Default: sorted.", metavar="A,B,..")
+]
+Column = Annotated[str | None, option(about="That column's name in the file.", metavar="COLUMN")]
+Out = Annotated[
+    Path | None,
+    option("--out", "-o", about="Write CSV here, not to standard output.", metavar="FILE"),
+]
+TrialsFile = Annotated[Path | None, typer.Argument(help="CSV with one row a trial.")]
+Bounds = Annotated[
+    Texts, option(about="Such as t0=0.1: or A=0:2. Repeatable.", metavar="NAME=LOW:HIGH")
+]
+RtUnit = Annotated[Literal["s", "ms"], typer.Option(help="Unit of the file's rt.")]
+Example = Annotated[
+    bool, option("--example", about="Use the simulated example data in place of a file.")
+]
+Seed = Annotated[int, typer.Option(help="Seed of the random numbers.")]
+
+
+def make_model(chosen: dict[str, Any]) -> "alba.Model":
+    """From a command's arguments, by name."""
+    rule, inputs, options = chosen["rule"], chosen["inputs"], chosen["options"]
+    bounds = pairs("--bound", chosen.get("bound"))
+    return alba.Model(
+        chosen["model"],
+        *(chosen["formula"] or ()),
+        rule=rule and _as_name(rule),
+        inputs=None if inputs is None else inputs.split(","),
+        drift_rule=chosen["drift_rule"],
+        drift=chosen["drift"],
+        fixed=numbers("--fix", chosen["fix"]),
+        bounds={name: _interval(name, text) for name, text in bounds.items()},
+        options=None if options is None else options.split(","),
+        group=_as_name(chosen.get("group", "independent")),
+        priors=pairs("--prior", chosen.get("prior")),
+    )
+
+
+def _as_name(text: str) -> str:
+    return text.lower().replace("-", "_")
+
+
+def read_chosen_trials(chosen: dict[str, Any]) -> "pd.DataFrame":
+    if chosen["example"] == (chosen["file"] is not None):
+        raise InputError("Give a CSV file of trials or --example, but not both.")
+    if chosen["example"]:
+        return alba.example_trials()
+    names = ("rt", "response", "subject", "stimulus", "rt_unit")
+    return alba.read_trials(chosen["file"], **given(**{name: chosen[name] for name in names}))
+
+
+def given(**settings: Any) -> dict[str, Any]:
+    """The settings that the user chose; the others keep the Python API's defaults."""
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def pairs(flag: str, texts: Texts) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts or ():
+        # A name can hold = within its brackets, and a prior within its parentheses.
+        split = re.fullmatch(r"((?:[^=[]|\[.*\])*)=(.*)", text)
+        name, value = (part.strip() for part in split.groups()) if split else ("", "")
+        if not name or not value:
+            raise InputError(f"{flag} takes NAME=VALUE, not {text!r}.")
+        if name in pairs:
+            raise InputError(f"{flag} names {name} twice. Remove one.")
+        pairs[name] = value
+    return pairs
+
+
+def _number(name: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"{name} needs a number, such as 0.5, not {text!r}.") from None
+
+
+def numbers(flag: str, texts: Texts) -> dict[str, float]:
+    return {name: _number(name, text) for name, text in pairs(flag, texts).items()}
+
+
+def _interval(name: str, text: str) -> tuple[float | None, float | None]:
+    lower, colon, upper = text.partition(":")
+    if not colon:
+        raise InputError(f"--bound takes NAME=LOW:HIGH, with either left blank, not {name}={text}.")
+    return _number(name, lower) if lower else None, _number(name, upper) if upper else None
+
+
+def levels(text: str) -> list[Any]:
+    """Numbers, if that changes no level's spelling."""
+    levels = [level.strip() for level in text.split(",")]
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            if all(level in (str(kind(level)), f"{kind(level):g}") for level in levels):
+                return [kind(level) for level in levels]
+    return levels
