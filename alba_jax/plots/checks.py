@@ -113,7 +113,7 @@ def quantile_figure(comparison: Comparison) -> Figure:
     figure.supxlabel(", ".join(conditions.columns), size="medium")
     handles = [
         Line2D([], [], color="black", linewidth=0.6, label="Data", **_DATA),
-        Line2D([], [], color="0.45", linewidth=3, label="Model, 50% interval"),
+        Line2D([], [], color="0.45", linewidth=3, label="Model: median, 50%"),
         Line2D([], [], color="0.45", linewidth=0.9, label="95% interval"),
     ]
     _legend(figure, handles)
@@ -126,9 +126,9 @@ def _draw_statistics(
     """`statistics` holds, for each condition, the data's and the repeats' [row, statistic]."""
     conditions = comparison.conditions
     for position, (_, predicted) in enumerate(statistics):
-        draw_intervals(
-            panel, np.full(predicted.shape[1], position + 0.12), _intervals(predicted), shade
-        )
+        beside, intervals = np.full(predicted.shape[1], position + 0.15), _intervals(predicted)
+        draw_intervals(panel, beside, intervals, shade)
+        panel.plot(beside, intervals[2], "_", color=shade, markersize=8)
     # Lines join the levels of the last factor, within each level of the others.
     joined = "" if conditions.columns[-1:] == ["subject"] else "-"
     for others in dict.fromkeys(levels[:-1] for levels in conditions.levels):
