@@ -5,7 +5,7 @@ import numpy as np
 
 from alba_jax.inference.problem import prepare
 from alba_jax.inference.sampling.mode import first_surrogate
-from alba_jax.inference.sampling.nuts import transported_energy
+from alba_jax.inference.sampling.chain import transported_energy
 from alba_jax.inference.sampling.target import make_target
 from bench.fits import MODEL, simulated
 from bench.posteriors import command_line
@@ -17,7 +17,9 @@ def gradient(trials):
     problem, random = prepare(MODEL, trials), np.random.default_rng(0)
     target = make_target(problem)
     surrogate, centre = first_surrogate(problem, target, random)
-    arguments = jax.device_put((target, surrogate, centre + random.normal(0, 0.5, len(centre))))
+    arguments = jax.device_put(
+        (target.in_float32(), surrogate, centre + random.normal(0, 0.5, len(centre)))
+    )
     program = jax.jit(jax.value_and_grad(transported_energy, 2))
     return lambda: program(*arguments)
 

@@ -15,7 +15,7 @@ from alba_jax.distributions.box import Box, Links
 from alba_jax.inference.problem import prepare
 from alba_jax.inference.sampling import transport
 from alba_jax.inference.sampling.learning import lesson
-from alba_jax.inference.sampling.nuts import transported_energy
+from alba_jax.inference.sampling.chain import transported_energy
 from alba_jax.inference.sampling.target import make_target
 from alba_jax.model.priors import checked_prior, describe
 

@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 
 from alba_jax.accumulators.finishing_time import after_start, inside_time_axis
 from alba_jax.model.design import Cells, Design, Structure, distinct_rows
+from alba_jax.numerics.batch import cast_floats
+from alba_jax.numerics.fusion import stored
 from alba_jax.numerics.tiles import map_on_device, tile_length, trials_last
 
 _BLOCK_LENGTHS = (1, 2, 4, 8)
@@ -100,11 +102,11 @@ def _cheapest_layout(
 
 def tile_log_densities(coefficients: Array, structure: Structure, tile: Tiles) -> Array:
     distribution = structure.distribution(coefficients, tile.cells)
-    t = tile.rt - trials_last(distribution.t0)
-    log_density = trials_last(distribution.decision()).log_density(
-        inside_time_axis(t), tile.response
-    )
-    return jnp.where(tile.real, after_start(log_density, t, -jnp.inf), 0)
+    # A loop that reads straight from a slice of all the tiles is not vectorised.
+    rt, response, real = (stored(x.astype(tile.rt.dtype)) for x in tile[1:])
+    t = rt - trials_last(distribution.t0)
+    log_density = trials_last(distribution.decision()).log_density(inside_time_axis(t), response)
+    return jnp.where(real > 0, after_start(log_density, t, -jnp.inf), 0)
 
 
 def _tile_log_likelihood(coefficients: Array, structure: Structure, tile: Tiles) -> Array:
@@ -129,23 +131,23 @@ def _sum_over_tiles(
     function: Callable[..., Any], structure: Structure, packed: Packed, coefficients: Array
 ) -> Any:
     owner = packed.subject_of_tile
-    parts = map_on_device(
-        lambda job: function(job[0], structure, job[1]), (coefficients[owner], packed.tiles)
-    )
+    jobs = coefficients[owner].astype(packed.tiles.rt.dtype), packed.tiles
+    parts = map_on_device(lambda job: function(job[0], structure, job[1]), jobs)
+    parts = cast_floats(parts, coefficients.dtype)
     return jax.tree.map(
         lambda x: jax.ops.segment_sum(x, owner, len(coefficients), indices_are_sorted=True), parts
     )
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
 def subject_log_likelihoods(structure: Structure, packed: Packed, coefficients: Array) -> Array:
-    """Every subject's, from [subject, coefficient]. Derivatives are by the coefficients only."""
+    """Every subject's, from [subject, coefficient]. Tiles are computed in their own dtype."""
     return _sum_over_tiles(_tile_log_likelihood, structure, packed, coefficients)
 
 
-@subject_log_likelihoods.defjvp
-def _tile_by_tile(structure: Structure, primals: Any, tangents: Any) -> tuple[Array, Array]:
-    """Each tile finds its gradient while in cache, so nothing the size of the data is stored."""
-    both = jax.value_and_grad(_tile_log_likelihood)
-    values, gradients = _sum_over_tiles(both, structure, *primals)
-    return values, (gradients * tangents[1]).sum(-1)
+# Each tile finds its gradient while in cache, so nothing the size of the data is stored. Under a
+# `custom_jvp`, JAX would hoist the loop's constants out as arrays, which stops vectorisation.
+subject_log_likelihoods.defvjp(
+    functools.partial(_sum_over_tiles, jax.value_and_grad(_tile_log_likelihood)),
+    lambda _, gradients, weights: (None, gradients * weights[:, None]),
+)

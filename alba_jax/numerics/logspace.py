@@ -49,7 +49,7 @@ def log_complement(p: Array) -> Array:
     """log(1 - p) for 0 <= p <= 0.6, with full relative precision however small p is."""
     doubled = p > 1 - _ROOT_HALF
     z = jnp.where(doubled, 1 - 2 * p, -p) / jnp.where(doubled, 3 - 2 * p, 2 - p)
-    return _twice_atanh(z) - jnp.where(doubled, _LOG_2, 0.0)
+    return _twice_atanh(z) - _LOG_2 * doubled.astype(p.dtype)
 
 
 def weighted_sum(logs: Array, counts: Array | None) -> Array:

@@ -17,7 +17,7 @@ from alba_jax.errors import InputError
 from alba_jax.inference.batch import Runner
 from alba_jax.inference.sampling.diagnostics import Draws
 from alba_jax.inference.sampling.target import Position, Target
-from alba_jax.inference.sampling.transport import Surrogate, split, transport
+from alba_jax.inference.sampling.transport import Surrogate, rough_variances, transport
 from alba_jax.numerics.tiles import map_on_device
 
 Floats = NDArray[np.float64]
@@ -155,9 +155,9 @@ class Evolution:
     def start(self, random: np.random.Generator) -> State:
         """Chains start from the surrogate. Their first possible proposals are all accepted."""
         target, (surrogate, centre) = self._target, self._first
-        scale = np.ones_like(centre)
-        split(target, scale).spread[:] = (1 + 1.5 * len(surrogate.gradient)) ** -0.5
-        standard = centre + random.normal(0, scale, (self._chains, len(centre)))
+        standard = random.normal(
+            centre, rough_variances(target) ** 0.5, (self._chains, len(centre))
+        )
         mu, spread, subjects = jax.device_get(_positions(target, surrogate, standard))
         unknown = np.full(subjects.shape[:2], -np.inf, subjects.dtype)
         return State(_Chains(np.hstack([mu, spread]), subjects, unknown), 0)

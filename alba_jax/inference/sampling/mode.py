@@ -113,7 +113,9 @@ def first_surrogate(
         curvature = never_negative(hessian * outer(scale) - np.diag(ones)) / outer(width)
         linked = target.box.centre + target.box.knee * position
         gradient = (linked - mean) / width**2
-        surrogate = Surrogate(linked, gradient, curvature, None, prior_mean, prior_sd**-2.0)
+        surrogate = Surrogate(
+            linked, gradient, curvature, None, prior_mean, prior_sd**-2.0, 0 * linked
+        )
         mu, sd = _estimate_group(surrogate, loadings, sd_range[2])
         width = np.broadcast_to(sd, width.shape)
         starts = [values, np.broadcast_to(np.median(values, 0), values.shape)]

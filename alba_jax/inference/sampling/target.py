@@ -21,6 +21,7 @@ from alba_jax.model.hierarchy import SUBJECTS, Group, Hierarchy, make_hierarchy
 from alba_jax.model.likelihood import Packed, subject_log_likelihoods
 from alba_jax.model.model import Model
 from alba_jax.model.priors import CORRELATION
+from alba_jax.numerics.batch import cast_floats
 
 _KNEE = 0.1  # of a typical value, or of a unit of a log
 
@@ -48,6 +49,10 @@ class Target:
         _, values = self.hierarchy.sample_sites(self.box)
         numpyro.factor("trials", self.log_likelihoods(values).sum())
         return dict(zip(self.hierarchy.varying, values.T, strict=True))
+
+    def in_float32(self) -> "Target":
+        """The same, but for the precision of the trials' own densities."""
+        return dataclasses.replace(self, packed=cast_floats(self.packed, jnp.float32))
 
     def values(self, subjects: Array) -> Array:
         """From `Position.subjects` to the natural scale."""

@@ -18,6 +18,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.scipy.linalg import cho_solve, solve_triangular
+from numpy.typing import NDArray
 
 from alba_jax.distributions.box import Links
 from alba_jax.inference.sampling.target import Position, Target
@@ -51,6 +52,7 @@ class Surrogate(NamedTuple):
     mu: Any  # a Tangent
     prior_mean: Any
     prior_precision: Any
+    on_linked: Any
 
 
 class Transported(NamedTuple):
@@ -74,6 +76,17 @@ def split(target: Target, flat: Any) -> Position:
     return Position(flat[:means], flat[means:group], flat[group:].reshape(target.box.centre.shape))
 
 
+def rough_variances(target: Target) -> NDArray[np.float64]:
+    """Of the residuals, before any draws. Only the sds and correlations are not standardised."""
+    variances = np.ones(n_dimensions(target))
+    split(target, variances).spread[:] = 1 / (1 + 1.5 * len(target.box.centre))
+    return variances
+
+
+def diagonal_matrices(vectors: Any) -> Any:
+    return vectors[..., None] * np.eye(vectors.shape[-1], dtype=vectors.dtype)
+
+
 def _times(matrices: Any, vectors: Any) -> Any:
     return (matrices * vectors[..., None, :]).sum(-1)
 
@@ -95,9 +108,7 @@ def _balance(
     """
 
     def factor_at(slope: Array, on_natural: Array, on_linked: Array) -> Array:
-        return jnp.linalg.cholesky(
-            on_natural + (on_linked / slope)[..., None] * np.eye(len(on_linked))
-        )
+        return jnp.linalg.cholesky(on_natural + diagonal_matrices(on_linked / slope))
 
     def newton_step(steps: Array, on_natural: Array, on_linked: Array, pull: Array) -> Array:
         change, slope = natural_change(links, centre, steps)
@@ -160,8 +171,24 @@ def transport(target: Target, surrogate: Surrogate, standard: Array) -> Transpor
     pull += offset * on_linked
     if correlation is not None:
         pull += natural_change(links, centre, offset)[0] @ rest
-    steps, log_volume = _balance(links, centre, curvature + rest, on_linked, pull, start)
+    on_natural = curvature + rest - diagonal_matrices(surrogate.on_linked)
+    on_linked += surrogate.on_linked
+    steps, log_volume = _balance(links, centre, on_natural, on_linked, pull, start)
     log_volume += jnp.log(jnp.linalg.diagonal(factors)).sum() - jnp.log(jnp.diag(mu_factor)).sum()
     subjects = (centre + steps - target.box.centre) / target.box.knee
     position = Position(mu.position + mu_step / mu.slope, residuals.spread, subjects)
-    return Transported(position, log_volume, precision, factors, curvature + rest, on_linked)
+    return Transported(position, log_volume, precision, factors, on_natural, on_linked)
+
+
+def residuals_after_move(
+    target: Target, surrogate: Surrogate, moved: Transported, subjects: Array
+) -> Array:
+    """The change of the subjects' standardised residuals that takes them to a new position."""
+
+    def pull(subjects: Array) -> Array:
+        steps = target.box.centre + target.box.knee * subjects - surrogate.centre
+        change = natural_change(target.hierarchy.links, surrogate.centre, steps)[0]
+        return _times(moved.on_natural, change) + moved.on_linked * steps
+
+    change = pull(subjects) - pull(moved.position.subjects)
+    return solve_triangular(moved.factors, change[..., None], lower=True)[..., 0]
