@@ -4,8 +4,8 @@ import jax
 import numpy as np
 
 from alba_jax.inference.problem import prepare
-from alba_jax.inference.sampling.mode import first_surrogate
 from alba_jax.inference.sampling.chain import transported_energy
+from alba_jax.inference.sampling.mode import first_surrogate
 from alba_jax.inference.sampling.target import make_target
 from bench.fits import MODEL, simulated
 from bench.posteriors import command_line

@@ -14,8 +14,8 @@ import alba_jax as alba
 from alba_jax.distributions.box import Box, Links
 from alba_jax.inference.problem import prepare
 from alba_jax.inference.sampling import transport
-from alba_jax.inference.sampling.learning import lesson
 from alba_jax.inference.sampling.chain import transported_energy
+from alba_jax.inference.sampling.learning import lesson
 from alba_jax.inference.sampling.target import make_target
 from alba_jax.model.priors import checked_prior, describe
 
@@ -85,7 +85,9 @@ def test_the_transport_has_the_stated_volume_and_lessons_recover_the_gradient(tr
     centre = np.tile([3, 1, -0.5, -1, -2.2], (3, 1))
     tangent = transport.Tangent(0 * ones, 0 * ones, ones)
     precision = np.array([1, 1, 1, 1e4, 1, 1])
-    surrogate = transport.Surrogate(centre, centre, roots @ roots.mT, tangent, 0 * ones, precision)
+    frame = transport.Frame(centre, random.uniform(0.6, 1, (3, 5)))
+    curvatures = roots @ roots.mT, frame.power
+    surrogate = transport.Surrogate(frame, centre, *curvatures, tangent, 0 * ones, precision)
 
     @jax.jit
     def measure(standard):

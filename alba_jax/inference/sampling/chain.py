@@ -119,7 +119,7 @@ def run_chain(_: None, target: Target, job: Job) -> tuple[Draws, Trace]:
         position = point.moved.position
         subjects, exact = jump(target, ridges._replace(count=jumps), jump_key, position, exact)
         shift = jnp.where(
-            jumps > 0, residuals_after_move(target, surrogate, point.moved, subjects), 0
+            jumps > 0, residuals_after_move(target, surrogate.frame, point.moved, subjects), 0
         )
         standard = point.state.z.at[-shift.size :].add(shift.ravel())
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from alba_jax.distributions.box import Links
 from alba_jax.inference.sampling.target import Target
 from alba_jax.inference.sampling.transport import (
+    Frame,
     Surrogate,
     Tangent,
     Transported,
@@ -22,7 +23,10 @@ from alba_jax.inference.sampling.transport import (
 
 Floats = NDArray[np.float64]
 
-_WIDE = 0.3  # sd of the log of a slope
+# Ridges are straightest in about this power of the natural values. A wide posterior reaches towards
+# its bound, where the likelihood is smooth only in the natural value itself.
+USUAL_POWER = 0.6
+_WIDE = 0.5  # posterior sd on the linked scale
 _WEIGHT_OF_OLD_CURVATURE = 3  # in draws
 
 
@@ -41,8 +45,8 @@ def lesson(target: Target, surrogate: Surrogate, moved: Transported, energy_slop
     mu, spread, subjects = moved.position
     linked, group = target.box.centre + target.box.knee * subjects, target.group(mu, spread)
     slope, turn = jax.jvp(
-        lambda steps: natural_change(target.hierarchy.links, surrogate.centre, steps)[1],
-        (linked - surrogate.centre,),
+        lambda steps: natural_change(target.hierarchy.links, surrogate.frame, steps)[1],
+        (linked - surrogate.frame.centre,),
         (jnp.ones_like(linked),),
     )
     jacobian = moved.on_natural * slope[:, None] + diagonal_matrices(moved.on_linked)
@@ -55,44 +59,54 @@ def lesson(target: Target, surrogate: Surrogate, moved: Transported, energy_slop
 
 
 def refit(old: Surrogate, links: Links, lessons: Lesson) -> Surrogate:
-    """Regress each subject's gradients on its values, over draws along axis 0.
-
-    That gives the posterior's average curvature, which serves better than that at any one point.
-    """
-    centre, gradients = lessons.linked.mean(0), lessons.gradient
-    # Centred where the slope is the mean slope, so that linear algebra about it holds on average.
-    slopes = np.asarray(natural_change(links, centre, lessons.linked - centre)[1])
-    logs, steps = np.log(slopes), lessons.linked - centre
-    centre = centre + np.log(slopes.mean(0)) * (logs * steps).sum(0) / ((logs**2).sum(0) + 1e-9)
-    changes = np.asarray(natural_change(links, centre, lessons.linked - centre)[0])
-    stretch = np.asarray(natural_change(links, old.centre, centre - old.centre)[1])
+    """From draws along axis 0."""
+    wideness = -np.expm1(-((lessons.linked.std(0) / _WIDE) ** 4)) * np.asarray(links.bends)
+    frame = _frame(links, lessons.linked, USUAL_POWER + (1 - USUAL_POWER) * wideness)
+    steps = lessons.linked - frame.centre
+    changes, slopes = jax.device_get(natural_change(links, frame, steps))
+    stretch = np.asarray(natural_change(links, old.frame, frame.centre - old.frame.centre)[1])
     old_curvature = old.curvature * outer(stretch)
-
-    # In coordinates that the old surrogate makes standard, so that it can steady a short window.
     precision = np.median(lessons.precision, 0)
+    # Coordinates that the old surrogate makes standard.
     factors = np.linalg.cholesky(old_curvature + np.diag(precision))
     whiten = np.linalg.inv(factors)
+
+    # Regressing gradients on values gives the average curvature, which serves better than that at
+    # any one point. The old curvature steadies a short window.
     moves = factors.mT @ (changes - changes.mean(0)).transpose(1, 2, 0)
-    turns = whiten @ gradients.transpose(1, 2, 0)
+    turns = whiten @ (lessons.gradient / slopes).transpose(1, 2, 0)
     curvature = np.linalg.solve(
-        moves @ moves.mT + _WEIGHT_OF_OLD_CURVATURE * np.eye(moves.shape[1]),
+        moves @ moves.mT + _WEIGHT_OF_OLD_CURVATURE * np.eye(len(precision)),
         _WEIGHT_OF_OLD_CURVATURE * whiten @ old_curvature @ whiten.mT - moves @ turns.mT,
     )
-    # Where a wide posterior reaches towards 0, only the group's precision is left to hold it, and
-    # the transport would crowd that tail. This much curvature on the linked scale keeps it open.
-    on_linked = np.maximum(np.sqrt(precision / (whiten**2).sum(1)) - precision, 0)
-    on_linked *= -np.expm1(-logs.var(0) / _WIDE**2)
-    diagonal = diagonal_matrices(on_linked)
-    on_natural = never_negative((curvature + curvature.mT) / 2 - whiten @ diagonal @ whiten.mT)
-    on_natural = factors @ on_natural @ factors.mT
-    curvature = on_natural + diagonal
-    gradient = gradients.mean(0) + (on_natural @ changes.mean(0)[..., None])[..., 0]
-    gradient += on_linked * (lessons.linked.mean(0) - centre)
+
+    # A likelihood that presses towards a bound is curved on the linked scale by the link itself.
+    logs, gradient = np.log(slopes), lessons.gradient.mean(0)
+    pressed = np.maximum(-gradient * (logs * steps).sum(0) / (steps**2).sum(0), 0)
+    # Where a wide posterior reaches towards a bound, only the group's precision is left to hold it,
+    # and the transport would crowd that tail. This much on the linked scale keeps it open.
+    on_linked = wideness * np.maximum(np.sqrt(precision / (whiten**2).sum(1)) - precision, 0)
+    correction = whiten @ diagonal_matrices(pressed - on_linked) @ whiten.mT
+    on_natural = factors @ never_negative((curvature + curvature.mT) / 2 + correction) @ factors.mT
+
+    gradient += (on_natural @ changes.mean(0)[..., None])[..., 0] + on_linked * steps.mean(0)
     mu_slope = np.copysign(lessons.mu.std(0) / lessons.mu_position.std(0), old.mu.slope)
-    mu = Tangent(lessons.mu_position.mean(0), lessons.mu.mean(0), mu_slope)
     return old._replace(
-        centre=centre, gradient=gradient, curvature=curvature, on_linked=on_linked, mu=mu
+        frame=frame,
+        gradient=gradient,
+        on_natural=on_natural,
+        on_linked=on_linked,
+        mu=Tangent(lessons.mu_position.mean(0), lessons.mu.mean(0), mu_slope),
     )
+
+
+def _frame(links: Links, linked: Floats, power: Floats) -> Frame:
+    """Centred where the slope is the mean slope, so that a linearisation holds on average."""
+    mean = linked.mean(0)
+    slopes = np.asarray(natural_change(links, Frame(mean, power), linked - mean)[1])
+    logs = np.log(slopes)
+    steps_a_log = (logs * (linked - mean)).sum(0) / ((logs**2).sum(0) + 1e-9)
+    return Frame(mean + np.log(slopes.mean(0)) * steps_a_log, power)
 
 
 def outer(vectors: Floats) -> Floats:

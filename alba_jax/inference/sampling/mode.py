@@ -16,9 +16,10 @@ from alba_jax.distributions.box import Box
 from alba_jax.errors import InputError, listing
 from alba_jax.inference.batch import Runner
 from alba_jax.inference.problem import Problem
-from alba_jax.inference.sampling.learning import never_negative, outer
+from alba_jax.inference.sampling.learning import USUAL_POWER, never_negative, outer
 from alba_jax.inference.sampling.target import Target
 from alba_jax.inference.sampling.transport import (
+    Frame,
     Surrogate,
     Tangent,
     n_dimensions,
@@ -113,8 +114,9 @@ def first_surrogate(
         curvature = never_negative(hessian * outer(scale) - np.diag(ones)) / outer(width)
         linked = target.box.centre + target.box.knee * position
         gradient = (linked - mean) / width**2
+        frame = Frame(linked, np.full_like(linked, USUAL_POWER))
         surrogate = Surrogate(
-            linked, gradient, curvature, None, prior_mean, prior_sd**-2.0, 0 * linked
+            frame, gradient, curvature, 0 * linked, None, prior_mean, prior_sd**-2
         )
         mu, sd = _estimate_group(surrogate, loadings, sd_range[2])
         width = np.broadcast_to(sd, width.shape)
@@ -146,7 +148,7 @@ def _tangent(target: Target, sites: list[str], values: Floats, quantiles: Floats
 
 def _estimate_group(surrogate: Surrogate, loadings: Floats, usual: Floats) -> tuple[Floats, Floats]:
     """Means and sds under the surrogate, by EM. One more subject, `usual` away, steadies it."""
-    curvature, values, sd = surrogate.curvature, surrogate.centre, usual
+    curvature, values, sd = surrogate.curvature, surrogate.frame.centre, usual
     pull = surrogate.gradient[..., None] + curvature @ values[..., None]
     for _ in range(_EM_STEPS):
         covariance = np.linalg.inv(curvature + np.diag(sd**-2.0))

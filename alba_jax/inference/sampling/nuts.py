@@ -27,7 +27,6 @@ _ACCEPTANCE = (0.9, 0.95, 0.98, 0.995)
 # In a standard normal, a trajectory this long ends a quarter of an orbit away on average, which
 # makes draws independent. NUTS would go on for twice as long, to the mirror image of its start.
 _HORIZON = 2.2
-_GRADIENT_POWER = 0.5
 
 
 class _Window(NamedTuple):
@@ -73,7 +72,7 @@ class Nuts:
 
     def __init__(self, target: Target, surrogate: Surrogate, centre: Floats, chains: int) -> None:
         self._target, self._centre, self._chains = target, centre, chains
-        ridges = no_ridges(surrogate.centre.shape)
+        ridges = no_ridges(surrogate.frame.centre.shape)
         self._first = Tuning(surrogate, ridges, rough_variances(target), 0.2)
         depths = np.zeros(chain.MOST_DRAWS + 1, int)
         filler = chain.Job(centre, np.zeros(2, np.uint32), -1, depths, self._first)
@@ -148,9 +147,8 @@ class Nuts:
         variance, links = seen.position.var(0) + 1e-6, self._target.hierarchy.links
         inverse_mass = np.sqrt(variance / (seen.energy_slope.var(0) + 1e-6))
         group = slice(-self._target.box.centre.size)
-        inverse_mass[group] = (
-            inverse_mass[group] ** (1 - _GRADIENT_POWER) * variance[group] ** _GRADIENT_POWER
-        )
+        # The group's parameters are few, and the slowest to mix, so they can be lighter.
+        inverse_mass[group] = np.sqrt(inverse_mass * variance)[group]
         widest = np.sqrt(variance / inverse_mass).max()
         if window.learns == "surrogate":
             split(self._target, inverse_mass).subjects[:] = 1

@@ -26,33 +26,41 @@ from alba_jax.inference.sampling.target import Position, Target
 _MOST_NEWTON_STEPS = 40
 # Newton's method squares its error, and one more step follows.
 _LAST_NEWTON_STEP = 1e-3
-# Likelihoods are taken as Gaussian in about this power of the natural values. With 1, small data
-# sets diverge near 0; with 0, which is the linked scale, weakly determined parameters mix slowly.
-_BEND = 0.7
 
 
 class Tangent(NamedTuple):
-    """Near `position`, a linked value is `value + slope * (x - position)`."""
+    """Near `position`, a value is `value + slope * (x - position)`."""
 
     position: Any
     value: Any
     slope: Any
 
 
+class Frame(NamedTuple):
+    """For [subject, coefficient]: a `power` of the natural values, about a linked `centre`."""
+
+    centre: Any
+    power: Any
+
+
 class Surrogate(NamedTuple):
     """Gaussian stand-ins for the subjects' likelihoods and for the means' priors.
 
-    A subject's log likelihood is `gradient @ y - y @ curvature @ y / 2`. There, y is the change of
-    its nearly natural values from the linked `centre`, in units that make the link's slope 1.
+    At `steps` from its frame's centre, the gradient of a subject's log likelihood is taken to be
+    `gradient - on_natural @ natural_change(steps) - on_linked * steps`.
     """
 
-    centre: Any
+    frame: Frame
     gradient: Any
-    curvature: Any
+    on_natural: Any
+    on_linked: Any
     mu: Any  # a Tangent
     prior_mean: Any
     prior_precision: Any
-    on_linked: Any
+
+    @property
+    def curvature(self) -> Any:
+        return self.on_natural + diagonal_matrices(self.on_linked)
 
 
 class Transported(NamedTuple):
@@ -92,26 +100,27 @@ def _times(matrices: Any, vectors: Any) -> Any:
 
 
 @jax.jit
-def natural_change(links: Links, centre: Array, steps: Array) -> tuple[Array, Array]:
-    """The surrogate's y after these steps on the linked scale, and its slope."""
-    before, after = links.invert(centre), links.invert(centre + _BEND * steps)
-    return (after - before) * links.slope(before) / _BEND, links.slope(before) / links.slope(after)
+def natural_change(links: Links, frame: Frame, steps: Array) -> tuple[Array, Array]:
+    """The change on a frame's scale for steps on the linked one, and its slope, which is 1 at 0."""
+    before, after = links.invert(frame.centre), links.invert(frame.centre + frame.power * steps)
+    unit = links.slope(before)
+    return (after - before) * unit / frame.power, unit / links.slope(after)
 
 
 def _balance(
-    links: Links, centre: Array, on_natural: Array, on_linked: Array, pull: Array, start: Array
+    links: Links, frame: Frame, on_natural: Array, on_linked: Array, pull: Array, start: Array
 ) -> tuple[Array, Array]:
-    """Solve `on_natural @ y(steps) + on_linked * steps = pull`; with log |d steps / d pull|.
+    """Solve `on_natural @ change(steps) + on_linked * steps = pull`; with log |d steps / d pull|.
 
-    As a function of y, the left side is the gradient of a convex function, so there is exactly one
-    solution. Where Newton's method does not find it, the result is NaN, and so a divergence.
+    As a function of the change, the left side is the gradient of a convex function, so there is
+    exactly one solution. Where Newton's method misses it, the result is NaN, and so a divergence.
     """
 
     def factor_at(slope: Array, on_natural: Array, on_linked: Array) -> Array:
         return jnp.linalg.cholesky(on_natural + diagonal_matrices(on_linked / slope))
 
     def newton_step(steps: Array, on_natural: Array, on_linked: Array, pull: Array) -> Array:
-        change, slope = natural_change(links, centre, steps)
+        change, slope = natural_change(links, frame, steps)
         factor = lax.stop_gradient(factor_at(slope, on_natural, on_linked))
         excess = _times(on_natural, change) + on_linked * steps - pull
         return -cho_solve((factor, True), excess[..., None])[..., 0] / slope
@@ -131,63 +140,70 @@ def _balance(
     # This last step, from the root, carries the root's derivatives.
     steps += newton_step(steps, on_natural, on_linked, pull)
     steps = jnp.where(size > _LAST_NEWTON_STEP, jnp.nan, steps)
-    slope = natural_change(links, centre, steps)[1]
+    slope = natural_change(links, frame, steps)[1]
     diagonal = jnp.linalg.diagonal(factor_at(slope, on_natural, on_linked))
     return steps, -jnp.log(slope * diagonal**2).sum()
 
 
+def _group_means(
+    surrogate: Surrogate, loadings: Array, shrinkage: Array, residuals: Array
+) -> tuple[Array, Array]:
+    """Their steps from the surrogate's, with the subjects integrated out; and the log volume."""
+    mu, curvature = surrogate.mu, surrogate.curvature
+    offset = loadings @ mu.value - surrogate.frame.centre
+    shares = (shrinkage @ loadings).reshape(-1, len(mu.value)).T
+    pull = shares @ (surrogate.gradient - _times(curvature, offset)).ravel()
+    pull += surrogate.prior_precision * (surrogate.prior_mean - mu.value)
+    precision = shares @ (curvature @ loadings).reshape(-1, len(mu.value))
+    factor = jnp.linalg.cholesky(precision + jnp.diag(surrogate.prior_precision))
+    whitened = solve_triangular(factor, pull, lower=True) + residuals
+    return solve_triangular(factor, whitened, lower=True, trans="T"), -_log_diagonal(factor)
+
+
+def _log_diagonal(factors: Array) -> Array:
+    return jnp.log(jnp.linalg.diagonal(factors)).sum()
+
+
+@jax.jit
+@jax.default_matmul_precision("highest")
 def transport(target: Target, surrogate: Surrogate, standard: Array) -> Transported:
     """From standardised residuals to a position."""
-    residuals, loadings, links = (
-        split(target, standard),
-        target.hierarchy.loadings,
-        target.hierarchy.links,
-    )
-    centre, gradient, curvature, mu = surrogate[:4]
+    residuals, frame, mu = split(target, standard), surrogate.frame, surrogate.mu
+    loadings, links = target.hierarchy.loadings, target.hierarchy.links
     _, sd, correlation = target.group(residuals.mu, residuals.spread)
     identity = jnp.eye(len(sd), dtype=sd.dtype)
-    precision, on_linked = identity / sd**2, 1 / sd**2
+    precision, diagonal = identity / sd**2, 1 / sd**2
     if correlation is not None:
         precision = cho_solve((correlation, True), identity) / jnp.outer(sd, sd)
         # Only a diagonal part keeps `_balance` convex. This much leaves the rest positive definite.
-        on_linked /= 1 + jnp.sqrt(((correlation @ correlation.T - identity) ** 2).sum() + 1e-4)
-    factors = jnp.linalg.cholesky(curvature + precision)
+        diagonal /= 1 + jnp.sqrt(((correlation @ correlation.T - identity) ** 2).sum() + 1e-4)
+    factors = jnp.linalg.cholesky(surrogate.curvature + precision)
     covariance = cho_solve((factors, True), jnp.broadcast_to(identity, factors.shape))
+    mu_step, mu_volume = _group_means(surrogate, loadings, covariance @ precision, residuals.mu)
 
-    # The group means, with the subjects integrated out.
-    offset = loadings @ mu.value - centre
-    shares = (covariance @ precision @ loadings).reshape(-1, len(mu.value)).T
-    mu_pull = shares @ (gradient - _times(curvature, offset)).ravel()
-    mu_pull += surrogate.prior_precision * (surrogate.prior_mean - mu.value)
-    mu_precision = shares @ (curvature @ loadings).reshape(-1, len(mu.value))
-    mu_factor = jnp.linalg.cholesky(mu_precision + jnp.diag(surrogate.prior_precision))
-    mu_step = solve_triangular(mu_factor, mu_pull, lower=True) + residuals.mu
-    mu_step = solve_triangular(mu_factor, mu_step, lower=True, trans="T")
-
-    offset += loadings @ mu_step
-    rest = precision - jnp.diag(on_linked)
-    pull = gradient + _times(factors, residuals.subjects)
+    offset, rest = loadings @ (mu.value + mu_step) - frame.centre, precision - jnp.diag(diagonal)
+    pull = surrogate.gradient + _times(factors, residuals.subjects)
     start = _times(covariance, pull + offset @ precision)
-    pull += offset * on_linked
+    pull += offset * diagonal
     if correlation is not None:
-        pull += natural_change(links, centre, offset)[0] @ rest
-    on_natural = curvature + rest - diagonal_matrices(surrogate.on_linked)
-    on_linked += surrogate.on_linked
-    steps, log_volume = _balance(links, centre, on_natural, on_linked, pull, start)
-    log_volume += jnp.log(jnp.linalg.diagonal(factors)).sum() - jnp.log(jnp.diag(mu_factor)).sum()
-    subjects = (centre + steps - target.box.centre) / target.box.knee
+        pull += natural_change(links, frame, offset)[0] @ rest
+    weights = surrogate.on_natural + rest, surrogate.on_linked + diagonal
+    steps, log_volume = _balance(links, frame, *weights, pull, start)
+
+    subjects = (frame.centre + steps - target.box.centre) / target.box.knee
     position = Position(mu.position + mu_step / mu.slope, residuals.spread, subjects)
-    return Transported(position, log_volume, precision, factors, on_natural, on_linked)
+    log_volume += mu_volume + _log_diagonal(factors)
+    return Transported(position, log_volume, precision, factors, *weights)
 
 
 def residuals_after_move(
-    target: Target, surrogate: Surrogate, moved: Transported, subjects: Array
+    target: Target, frame: Frame, moved: Transported, subjects: Array
 ) -> Array:
     """The change of the subjects' standardised residuals that takes them to a new position."""
 
     def pull(subjects: Array) -> Array:
-        steps = target.box.centre + target.box.knee * subjects - surrogate.centre
-        change = natural_change(target.hierarchy.links, surrogate.centre, steps)[0]
+        steps = target.box.centre + target.box.knee * subjects - frame.centre
+        change = natural_change(target.hierarchy.links, frame, steps)[0]
         return _times(moved.on_natural, change) + moved.on_linked * steps
 
     change = pull(subjects) - pull(moved.position.subjects)
