@@ -86,9 +86,8 @@ def _compare_fits(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
         )
         result[f"{criterion}_diff"] = result[criterion] - result[criterion].min()
         result[f"subjects_best_by_{criterion}"] = [(best == name).sum() for name in tables]
-    result["converged"] = [
-        (table.converged.astype(str).str.casefold() == "true").all() for table in tables.values()
-    ]
+    verdicts = (table.converged.astype(str).str.casefold() for table in tables.values())
+    result["converged"] = [set(verdict) == {"true"} for verdict in verdicts]
     return result.sort_values("aic", kind="stable")
 
 
@@ -104,7 +103,7 @@ def _compare_posteriors(posteriors: Mapping[str, Any], progress: bool) -> pd.Dat
         with reporting(f"Trials of {name}", len(record.trials), progress) as advance:
             rows[name], pointwise[name] = _criteria(record, coefficients, advance)
     table = pd.DataFrame.from_dict(rows, orient="index")
-    best = pointwise[table.elpd_loo.idxmax()]
+    best = max(pointwise.values(), key=np.sum)
     table.insert(2, "elpd_diff", table.elpd_loo - table.elpd_loo.max())
     table.insert(3, "elpd_diff_se", [_error_of_sum(own - best) for own in pointwise.values()])
     table["converged"] = [bool(tree.attrs["converged"]) for tree in posteriors.values()]

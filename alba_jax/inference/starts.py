@@ -51,7 +51,7 @@ class Starts:
         sizes = [
             1 if c.parameter in logged else typical[c.parameter] for c in self._design.coefficients
         ]
-        return sizes / np.where(self._reach > 0, self._reach, 1)
+        return np.array(sizes) / np.where(self._reach > 0, self._reach, 1)
 
     def draw(
         self, random: np.random.Generator, subjects: NDArray[np.intp], attempt: NDArray[np.intp]

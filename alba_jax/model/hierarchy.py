@@ -119,7 +119,7 @@ def make_hierarchy(model: Model, design: Design, subject: NDArray[np.intp]) -> H
         raise InputError("Every parameter is fixed, so there is nothing to draw. Free one or more.")
     positions, loadings = between_subject_terms(design, subject)
     free, varying = ([design.coefficients[i] for i in some] for some in (design.free, positions))
-    priors = {}
+    priors: dict[str, Distribution] = {}
     for coefficient, known in zip(free, _plausible(model, design), strict=True):
         name = coefficient.name
         mu, sd = model.priors_of(name, known, coefficient.by_cell)
@@ -135,7 +135,7 @@ def make_hierarchy(model: Model, design: Design, subject: NDArray[np.intp]) -> H
             )
     lower, upper = np.array([(c.lower, c.upper) for c in varying]).T
     fixed = np.array([c.fixed or 0.0 for c in design.coefficients])
-    names = (tuple(c.name for c in some) for some in (free, varying))
+    names = tuple(c.name for c in free), tuple(c.name for c in varying)
     return Hierarchy(model.group, *names, priors, loadings, lower, upper, fixed, positions)
 
 

@@ -101,7 +101,7 @@ class Comparison:
 
     def cells(self) -> Iterator[Cell]:
         record = self.record
-        observed = Repeats(*(x[:0] for x in self.repeats))
+        observed = Repeats(self.repeats.rt[:0], self.repeats.response[:0])
         if "rt" in record.trials and "response" in record.trials:
             observed = Repeats(record.rt[None], record.response[None])
         for condition in range(len(self.conditions.levels)):

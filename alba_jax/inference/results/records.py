@@ -57,8 +57,8 @@ def _arrays(design: Design) -> xr.Dataset:
 
 
 def record_of(tree: xr.DataTree) -> Record:
-    arrays = tree["design"]
-    model = _model(json.loads(tree.attrs["model"]), arrays.encoding.get("rule"))
+    arrays = tree.children["design"].to_dataset()
+    model = _model(json.loads(tree.attrs["model"]), tree["design"].encoding.get("rule"))
     coefficients, options, log_linked = (
         json.loads(arrays.attrs[name]) for name in ("coefficients", "options", "log_linked")
     )

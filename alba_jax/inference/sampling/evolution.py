@@ -109,7 +109,7 @@ def _move_subjects(target: Target, key: Array, chains: _Chains, others: _Chains)
 
 
 def _evolve(_: None, target: Target, job: tuple[_Chains, Array]) -> tuple[_Chains, Draws]:
-    def move_half(halves: tuple[_Chains, _Chains], key: Array) -> tuple[Any, None]:
+    def move_half(halves: tuple[_Chains, ...], key: Array) -> tuple[Any, None]:
         group_key, subject_key = jax.random.split(key)
         moving, others = halves
         moving = _move_groups(target, group_key, moving, others)
@@ -172,7 +172,7 @@ class Evolution:
         chains, draws = jax.tree.map(lambda x: x[0], results)
         return state._replace(chains=chains), jax.tree.map(lambda x: x[:most].swapaxes(0, 1), draws)
 
-    def more_cautious(self, state: State) -> None:
+    def more_cautious(self, state: State, afresh: bool) -> None:
         """It has no divergences, and nothing to tune."""
 
 

@@ -161,11 +161,13 @@ class Nuts:
     def draw(self, state: State, random: np.random.Generator, most: int) -> tuple[State, Draws]:
         return self._advance(state, random, min(most, chain.MOST_DRAWS))[:2]
 
-    def more_cautious(self, state: State) -> State | None:
-        """The state from which to warm up again with shorter steps, if they can be shorter."""
+    def more_cautious(self, state: State, afresh: bool) -> State | None:
+        """With shorter steps, and perhaps a warm-up to go through; None if that has been tried."""
         if state.caution + 1 == len(_ACCEPTANCE):
             return None
-        state = state.tuned(step_size=0.7 * state.tuning.step_size)
+        state = state.tuned(step_size=0.75 * state.tuning.step_size)
+        if not afresh:
+            return state
         return state._replace(caution=state.caution + 1, warmed=_WARM_UP_AGAIN_FROM)
 
 

@@ -11,6 +11,7 @@ from alba_jax.inference.sampling.diagnostics import MOST_DIVERGENT, Draws, Targe
 from alba_jax.progress import reporting
 
 _GROWTH = 1.25  # of the draws, from one round to the next
+_COST_OF_RESTART = 3000  # draws
 
 
 class Sampler(Protocol):
@@ -22,7 +23,7 @@ class Sampler(Protocol):
     def start(self, random: np.random.Generator) -> Any: ...
     def warm_up(self, state: Any, random: np.random.Generator) -> Any: ...
     def draw(self, state: Any, random: np.random.Generator, most: int) -> tuple[Any, Draws]: ...
-    def more_cautious(self, state: Any) -> Any: ...
+    def more_cautious(self, state: Any, afresh: bool) -> Any: ...
 
 
 class Run(NamedTuple):
@@ -33,6 +34,7 @@ class Run(NamedTuple):
     goal: Any  # draws a chain, at the end of this round
     calls: Any  # to the sampler; each has its own random numbers
     restarts: Any
+    answered: Any  # divergences that have already led to shorter steps
 
     @property
     def length(self) -> int:
@@ -50,12 +52,12 @@ def run_chains(
     random = np.random.default_rng([seed, 1])
     state = sampler.start(random)
     no_draws = sampler.draw(state, random, 0)[1]
-    run = checkpoint.restore(Run(state, no_draws, sampler.fewest_draws, 2, 0))
+    run = checkpoint.restore(Run(state, no_draws, sampler.fewest_draws, 2, 0, 0))
     chains, so_far = len(no_draws.values), ""
 
-    def advance(**changes: Any) -> None:
+    def advance(to: Run) -> None:
         nonlocal run
-        run = run._replace(calls=run.calls + 1, **changes)
+        run = to._replace(calls=run.calls + 1)
         checkpoint.save(run, chains)
 
     def next_random() -> np.random.Generator:
@@ -64,26 +66,20 @@ def run_chains(
     while True:
         with reporting("Warming up", sampler.warm_up_draws, progress, run.state.warmed) as tick:
             while (before := run.state.warmed) < sampler.warm_up_draws:
-                advance(state=sampler.warm_up(run.state, next_random()))
+                advance(run._replace(state=sampler.warm_up(run.state, next_random())))
                 tick(run.state.warmed - before)
 
         goal = min(run.goal, max_draws)
-        # One divergence can be outweighed by more draws. Several call for shorter steps.
-        too_many = max(2, MOST_DIVERGENT * chains * goal)
-        cautious = None
         with reporting(f"Sampling{so_far}", goal, progress, run.length) as tick:
-            while True:
-                if run.draws.divergences >= too_many:
-                    cautious = sampler.more_cautious(run.state)
-                if cautious is not None or run.length >= goal:
-                    break
-                state, new = sampler.draw(run.state, next_random(), goal - run.length)
+            while run.length < goal:
+                before = run.length
+                state, new = sampler.draw(run.state, next_random(), goal - before)
                 draws = jax.tree.map(lambda *x: np.concatenate(x, 1), run.draws, new)
-                advance(state=state, draws=draws)
-                tick(new.values.shape[1])
-        if cautious is not None:
-            goal = sampler.fewest_draws
-            advance(state=cautious, draws=no_draws, goal=goal, restarts=run.restarts + 1)
+                advance(_after_divergences(sampler, run._replace(state=state, draws=draws)))
+                if not run.length:
+                    break
+                tick(run.length - before)
+        if not run.length:
             continue
 
         verdict = judge(run.draws)
@@ -91,4 +87,18 @@ def run_chains(
             checkpoint.save(run, chains, now=True)
             return run, verdict
         so_far = f" (R-hat {verdict.r_hat:.3f}, ESS {verdict.ess:.0f})"
-        advance(goal=25 * math.ceil(run.length * _GROWTH / 25))
+        advance(run._replace(goal=25 * math.ceil(run.length * _GROWTH / 25)))
+
+
+def _after_divergences(sampler: Sampler, run: Run) -> Run:
+    """A few call for shorter steps. With more than further draws could outweigh, start again."""
+    chains, divergences = len(run.draws.values), run.draws.divergences
+    needed = divergences / MOST_DIVERGENT
+    if divergences < run.answered + 2 or needed < chains * run.goal:
+        return run
+    afresh = needed > chains * run.length + _COST_OF_RESTART
+    state = sampler.more_cautious(run.state, afresh)
+    if state is None or not afresh:
+        return run._replace(state=state or run.state, answered=divergences)
+    no_draws = jax.tree.map(lambda x: x[:, :0], run.draws)
+    return Run(state, no_draws, sampler.fewest_draws, run.calls, run.restarts + 1, 0)

@@ -107,15 +107,17 @@ def make_target(problem: Problem) -> Target:
     hierarchy = make_hierarchy(record.model, record.design, record.subject)
     positions = hierarchy.positions
     upper = np.minimum(hierarchy.upper, _walls(problem, positions)[:, positions])
-    box = jax.device_get(_box(hierarchy, upper, problem.starts.typical_sizes()[positions]))
+    subjects = np.arange(len(upper))
+    guess = problem.starts.draw(np.random.default_rng(0), subjects, 0 * subjects)[:, positions]
+    box = jax.device_get(_box(hierarchy, upper, guess, problem.starts.typical_sizes()[positions]))
     return Target(problem.design.structure, hierarchy, box, problem.packed, problem.log_copies)
 
 
 @jax.jit
-def _box(hierarchy: Hierarchy, upper: Array, typical: Array) -> Box:
+def _box(hierarchy: Hierarchy, upper: Array, guess: Array, typical: Array) -> Box:
     links, lower = hierarchy.links, jnp.broadcast_to(hierarchy.lower, upper.shape)
     inset = jnp.minimum(typical, (upper - lower) / 3)
-    centre = links.apply(jnp.clip(0, lower + inset, upper - inset))
+    centre = links.apply(jnp.clip(guess, lower + inset / 2, upper - inset / 2))
     lower, upper = (jnp.where(jnp.isinf(end), end, links.apply(end)) for end in (lower, upper))
     knee = jnp.where(links.bends, 1, inset)
     return Box(
