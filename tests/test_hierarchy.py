@@ -83,11 +83,10 @@ def test_the_transport_has_the_stated_volume_and_lessons_recover_the_gradient(tr
     target, random = make_target(prepare(model, trials)), np.random.default_rng(0)
     roots, ones = random.normal(0, 3, (3, 5, 5)), np.ones(6)
     centre = np.tile([3, 1, -0.5, -1, -2.2], (3, 1))
-    tangent = transport.Tangent(0 * ones, 0 * ones, ones)
     precision = np.array([1, 1, 1, 1e4, 1, 1])
     frame = transport.Frame(centre, random.uniform(0.6, 1, (3, 5)))
     curvatures = roots @ roots.mT, frame.power
-    surrogate = transport.Surrogate(frame, centre, *curvatures, tangent, 0 * ones, precision)
+    surrogate = transport.Surrogate(frame, centre, *curvatures, 0 * ones, 0 * ones, precision)
 
     @jax.jit
     def measure(standard):

@@ -14,7 +14,6 @@ from alba_jax.inference.sampling.target import Target
 from alba_jax.inference.sampling.transport import (
     Frame,
     Surrogate,
-    Tangent,
     Transported,
     diagonal_matrices,
     natural_change,
@@ -36,7 +35,6 @@ class Lesson(NamedTuple):
     linked: Any
     gradient: Any
     precision: Any  # the diagonal of the group's
-    mu_position: Any
     mu: Any
 
 
@@ -55,7 +53,7 @@ def lesson(target: Target, surrogate: Surrogate, moved: Transported, energy_slop
     of_volume = -turn * jnp.linalg.diagonal(jnp.linalg.solve(jacobian, moved.on_natural))
     of_group = (target.hierarchy.loadings @ group.mu - linked) @ moved.precision
     gradient = (jacobian * by_pull).sum(-2) - of_volume - of_group
-    return Lesson(linked, gradient, jnp.diag(moved.precision), mu, group.mu)
+    return Lesson(linked, gradient, jnp.diag(moved.precision), group.mu)
 
 
 def refit(old: Surrogate, links: Links, lessons: Lesson) -> Surrogate:
@@ -90,13 +88,12 @@ def refit(old: Surrogate, links: Links, lessons: Lesson) -> Surrogate:
     on_natural = factors @ never_negative((curvature + curvature.mT) / 2 + correction) @ factors.mT
 
     gradient += (on_natural @ changes.mean(0)[..., None])[..., 0] + on_linked * steps.mean(0)
-    mu_slope = np.copysign(lessons.mu.std(0) / lessons.mu_position.std(0), old.mu.slope)
     return old._replace(
         frame=frame,
         gradient=gradient,
         on_natural=on_natural,
         on_linked=on_linked,
-        mu=Tangent(lessons.mu_position.mean(0), lessons.mu.mean(0), mu_slope),
+        mu=lessons.mu.mean(0),
     )
 
 

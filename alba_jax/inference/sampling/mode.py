@@ -21,7 +21,6 @@ from alba_jax.inference.sampling.target import Target
 from alba_jax.inference.sampling.transport import (
     Frame,
     Surrogate,
-    Tangent,
     n_dimensions,
     split,
 )
@@ -122,11 +121,14 @@ def first_surrogate(
         width = np.broadcast_to(sd, width.shape)
         starts = [values, np.broadcast_to(np.median(values, 0), values.shape)]
 
-    mu_tangent = _tangent(target, hierarchy.mu_sites, mu, mu_range)
     centre = np.zeros(n_dimensions(target))
-    spread = split(target, centre).spread
-    spread[: len(sd)] = _tangent(target, hierarchy.sd_sites, sd, sd_range).position
-    return surrogate._replace(mu=mu_tangent), centre
+    split(target, centre).spread[: len(sd)] = [
+        biject_to(hierarchy.priors[site].support).inv(value)
+        for site, value in zip(
+            hierarchy.sd_sites, np.clip(sd, sd_range[0], sd_range[-1]), strict=True
+        )
+    ]
+    return surrogate._replace(mu=mu), centre
 
 
 def _quantiles(target: Target, sites: list[str]) -> Floats:
@@ -134,16 +136,6 @@ def _quantiles(target: Target, sites: list[str]) -> Floats:
     priors, key = target.hierarchy.priors, jax.random.key(0)
     draws = [np.asarray(priors[site].sample(key, (1000,)), float) for site in sites]
     return np.quantile(draws, [0, 0.16, 0.5, 0.84, 1], axis=1)
-
-
-def _tangent(target: Target, sites: list[str], values: Floats, quantiles: Floats) -> Tangent:
-    rows = []
-    for site, value, (least, *_, greatest) in zip(sites, values, quantiles.T, strict=True):
-        support = target.hierarchy.priors[site].support
-        value = value if support(value) else np.clip(value, least, greatest)
-        position = biject_to(support).inv(value)
-        rows.append((position, value, jax.grad(biject_to(support))(position)))
-    return Tangent(*np.array(rows, float).T)
 
 
 def _estimate_group(surrogate: Surrogate, loadings: Floats, usual: Floats) -> tuple[Floats, Floats]:

@@ -24,6 +24,7 @@ from alba_jax.model.priors import CORRELATION
 from alba_jax.numerics.batch import cast_floats
 
 _KNEE = 0.1  # of a typical value, or of a unit of a log
+_MU_KNEE = 0.3
 
 
 class Position(NamedTuple):
@@ -41,6 +42,7 @@ class Target:
 
     structure: Structure = dataclasses.field(metadata={"static": True})
     hierarchy: Hierarchy
+    mu_box: Box
     box: Box
     packed: Packed
     log_copies: Any
@@ -68,19 +70,23 @@ class Target:
         size = len(self.hierarchy.varying)
         return size * (size + 1) // 2 if CORRELATION in self.hierarchy.priors else size
 
-    def _group_sites(self, mu: Array, spread: Array) -> dict[str, Array]:
-        hierarchy, size = self.hierarchy, len(self.hierarchy.varying)
-        sites = dict(zip(hierarchy.mu_sites, jnp.unstack(mu), strict=True))
-        sites |= zip(hierarchy.sd_sites, jnp.unstack(spread[:size]), strict=True)
+    def _mu_sites(self, mu: Array) -> dict[str, Array]:
+        return dict(zip(self.hierarchy.mu_sites, jnp.unstack(self.mu_box.value(mu)), strict=True))
+
+    def _spread_sites(self, spread: Array) -> dict[str, Array]:
+        size = len(self.hierarchy.varying)
+        sites = dict(zip(self.hierarchy.sd_sites, jnp.unstack(spread[:size]), strict=True))
         return sites | ({CORRELATION: spread[size:]} if len(spread) > size else {})
 
     def group(self, mu: Array, spread: Array) -> Group:
-        priors, sites = self.hierarchy.priors, self._group_sites(mu, spread)
-        return self.hierarchy.group({s: biject_to(priors[s].support)(x) for s, x in sites.items()})
+        priors, free = self.hierarchy.priors, self._spread_sites(spread)
+        sites = {site: biject_to(priors[site].support)(x) for site, x in free.items()}
+        return self.hierarchy.group(sites | self._mu_sites(mu))
 
     def _energy(self, model: Callable[[], Any], position: Position) -> Array:
-        sites = self._group_sites(position.mu, position.spread) | {SUBJECTS: position.subjects}
-        return potential_energy(model, (), {}, sites)
+        model = numpyro.handlers.substitute(model, self._mu_sites(position.mu))
+        sites = self._spread_sites(position.spread) | {SUBJECTS: position.subjects}
+        return potential_energy(model, (), {}, sites) - self.mu_box.log_slope(position.mu).sum()
 
     def energy(self, position: Position) -> Array:
         """Minus the log density."""
@@ -110,7 +116,17 @@ def make_target(problem: Problem) -> Target:
     subjects = np.arange(len(upper))
     guess = problem.starts.draw(np.random.default_rng(0), subjects, 0 * subjects)[:, positions]
     box = jax.device_get(_box(hierarchy, upper, guess, problem.starts.typical_sizes()[positions]))
-    return Target(problem.design.structure, hierarchy, box, problem.packed, problem.log_copies)
+    boxes = _mu_box(hierarchy, problem.starts.typical_sizes()[record.design.free]), box
+    return Target(problem.design.structure, hierarchy, *boxes, problem.packed, problem.log_copies)
+
+
+def _mu_box(hierarchy: Hierarchy, typical: NDArray[np.float64]) -> Box:
+    supports = [hierarchy.priors[site].support for site in hierarchy.mu_sites]
+    lower, upper = (
+        np.array([getattr(support, name, default) for support in supports], float)
+        for name, default in (("lower_bound", -np.inf), ("upper_bound", np.inf))
+    )
+    return Box(lower, upper, 0 * typical, _MU_KNEE * np.minimum(typical, upper - lower))
 
 
 @jax.jit

@@ -28,14 +28,6 @@ _MOST_NEWTON_STEPS = 40
 _LAST_NEWTON_STEP = 1e-3
 
 
-class Tangent(NamedTuple):
-    """Near `position`, a value is `value + slope * (x - position)`."""
-
-    position: Any
-    value: Any
-    slope: Any
-
-
 class Frame(NamedTuple):
     """For [subject, coefficient]: a `power` of the natural values, about a linked `centre`."""
 
@@ -54,7 +46,7 @@ class Surrogate(NamedTuple):
     gradient: Any
     on_natural: Any
     on_linked: Any
-    mu: Any  # a Tangent
+    mu: Any  # where the group means are taken to lie
     prior_mean: Any
     prior_precision: Any
 
@@ -150,11 +142,11 @@ def _group_means(
 ) -> tuple[Array, Array]:
     """Their steps from the surrogate's, with the subjects integrated out; and the log volume."""
     mu, curvature = surrogate.mu, surrogate.curvature
-    offset = loadings @ mu.value - surrogate.frame.centre
-    shares = (shrinkage @ loadings).reshape(-1, len(mu.value)).T
+    offset = loadings @ mu - surrogate.frame.centre
+    shares = (shrinkage @ loadings).reshape(-1, len(mu)).T
     pull = shares @ (surrogate.gradient - _times(curvature, offset)).ravel()
-    pull += surrogate.prior_precision * (surrogate.prior_mean - mu.value)
-    precision = shares @ (curvature @ loadings).reshape(-1, len(mu.value))
+    pull += surrogate.prior_precision * (surrogate.prior_mean - mu)
+    precision = shares @ (curvature @ loadings).reshape(-1, len(mu))
     factor = jnp.linalg.cholesky(precision + jnp.diag(surrogate.prior_precision))
     whitened = solve_triangular(factor, pull, lower=True) + residuals
     return solve_triangular(factor, whitened, lower=True, trans="T"), -_log_diagonal(factor)
@@ -181,7 +173,7 @@ def transport(target: Target, surrogate: Surrogate, standard: Array) -> Transpor
     covariance = cho_solve((factors, True), jnp.broadcast_to(identity, factors.shape))
     mu_step, mu_volume = _group_means(surrogate, loadings, covariance @ precision, residuals.mu)
 
-    offset, rest = loadings @ (mu.value + mu_step) - frame.centre, precision - jnp.diag(diagonal)
+    offset, rest = loadings @ (mu + mu_step) - frame.centre, precision - jnp.diag(diagonal)
     pull = surrogate.gradient + _times(factors, residuals.subjects)
     start = _times(covariance, pull + offset @ precision)
     pull += offset * diagonal
@@ -191,7 +183,7 @@ def transport(target: Target, surrogate: Surrogate, standard: Array) -> Transpor
     steps, log_volume = _balance(links, frame, *weights, pull, start)
 
     subjects = (frame.centre + steps - target.box.centre) / target.box.knee
-    position = Position(mu.position + mu_step / mu.slope, residuals.spread, subjects)
+    position = Position((mu + mu_step) / target.mu_box.knee, residuals.spread, subjects)
     log_volume += mu_volume + _log_diagonal(factors)
     return Transported(position, log_volume, precision, factors, *weights)
 
