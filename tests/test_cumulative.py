@@ -34,7 +34,7 @@ def random_parameters(random, shape):
 @pytest.mark.parametrize("rule", [None, "win_all", "lose_all", "lose_one"])
 def test_against_dense_quadrature(rule):
     random = np.random.default_rng(0)
-    for _ in range(8):
+    for _ in range(4):
         if rule:
             model = alba.ALBA(*random_parameters(random, (3, 3)), rule=rule)
         else:

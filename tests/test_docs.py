@@ -22,11 +22,12 @@ def alba_commands(block):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/fitting.md", "docs/engine.md", "docs/internals.md"]
+    "pages", ["../README", "fitting", "engine", "internals", "sampling checking"]
 )
-def test_pages(page, tmp_path, monkeypatch):
+def test_pages(pages, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocks, names = re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S), {}
+    text = "".join((ROOT / "docs" / f"{page}.md").read_text("utf-8") for page in pages.split())
+    blocks, names = re.findall(r"```(\w+)\n(.*?)```", text, re.S), {}
     assert blocks
     for language, block in blocks:
         if language == "python":
@@ -56,3 +57,4 @@ def test_benchmarks_run():
     assert len(differences) == 3
     assert max(map(float, differences)) < 1e-9
     assert "`alba fit`, whole process" in output
+    assert "textbook NumPyro" in output

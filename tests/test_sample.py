@@ -1,5 +1,8 @@
 """Sampling. Most tests share one small design, and so one compiled program."""
 
+import shutil
+from pathlib import Path
+
 import jax
 import numpy as np
 import pandas as pd
@@ -10,10 +13,13 @@ from scipy.signal import lfilter
 from scipy.stats import chisquare
 
 import alba_jax as alba
+from alba_jax import cli
 from alba_jax.inference.sampling import checkpoint, diagnostics, nuts
+from alba_jax.model.priors import describe
 from bench import calibration
 
 MODEL = calibration.small_model("independent")
+STORED = Path(__file__).parent / "stored"
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +93,34 @@ def test_a_run_interrupted_while_saving_resumes_to_the_same_result(
     resumed = alba.sample(MODEL, trials, seed=1, checkpoint=tmp_path / "run")
     xr.testing.assert_identical(resumed, posterior)
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+def test_the_command_keeps_its_checkpoint_until_it_converges(posterior, trials, tmp_path, capsys):
+    data, out = tmp_path / "trials.csv", tmp_path / "out.nc"
+    trials.to_csv(data, index=False)
+    command = ["sample", str(data), "-m", "lba", "-f", "v ~ match", "--seed=1", f"--out={out}"]
+    command += [f"--prior={name}={describe(prior)}" for name, prior in MODEL.priors.items()]
+    assert cli.app([*command, "--max-draws=25"], standalone_mode=False) == 3
+    assert "NOT CONVERGED" in capsys.readouterr().err
+    assert not cli.app(command, standalone_mode=False)
+    table, messages = capsys.readouterr()
+    assert "Resuming from" in messages
+    assert "mu_B ~ Normal(loc=-0.3, scale=0.3)" in messages
+    assert table.startswith("parameter,subject,mean,sd,")
+    assert sorted(tmp_path.iterdir()) == [out, data]
+    xr.testing.assert_equal(alba.load(out).posterior, posterior.posterior)
+
+
+def test_files_of_format_1_open(tmp_path):
+    """Both were made from the same simulated trials, and the run was stopped at 25 draws."""
+    fits, old = (alba.load(STORED / f"{name}_1.nc") for name in ("fits", "posterior"))
+    again = alba.fit(fits.model, fits.record.trials)
+    np.testing.assert_allclose(again.table.log_likelihood, fits.table.log_likelihood, atol=1e-4)
+    path = shutil.copy(STORED / "checkpoint_1.npz", tmp_path)
+    resumed = alba.sample(MODEL, fits.record.trials, checkpoint=path, target_r_hat=1.05)
+    first_draws = resumed.posterior.to_dataset().isel(draw=slice(25))
+    xr.testing.assert_equal(first_draws, old.posterior.to_dataset())
+    assert len(alba.predict(old, draws=2)) == 2 * len(fits.record.trials)
 
 
 def test_divergences_bring_shorter_steps(trials, monkeypatch):

@@ -77,9 +77,7 @@ def sample(
     with best_precision():
         problem = prepare(model, trials)
         target = make_target(problem)
-        settings = json.dumps([model.settings(), seed, method, chains], sort_keys=True)
-        arrays = jax.tree.leaves((problem.packed.tiles, target.hierarchy.priors))
-        saved = Checkpoint(checkpoint, digest(settings, *map(np.asarray, arrays)))
+        saved = Checkpoint(checkpoint, _fingerprint(problem.record, seed, method, chains))
         with reporting("Compiling", 1, progress):
             first = first_surrogate(problem, target, np.random.default_rng([seed, 0]))
             sampler = kind(target, *first, saved.chains or chains or kind.default_chains(target))
@@ -103,6 +101,14 @@ def _check_settings(chains: int | None, max_draws: int, targets: Targets) -> Non
             "The target R-hat must be above 1 and the target ESS 0 or more, "
             f"not {targets.r_hat:g} and {targets.ess:g}."
         )
+
+
+def _fingerprint(record: Record, *settings: object) -> str:
+    """Of all that decides the posterior or the chains' start, and of nothing about this machine."""
+    arrays = jax.tree.leaves((record.design.cells, record.model.priors))
+    arrays += [record.design.cell_of_trial, record.subject, record.response, record.rt]
+    text = json.dumps([record.model.settings(), *settings], sort_keys=True, default=int)
+    return digest(text, *(np.asarray(array, float) for array in arrays))
 
 
 def _report(
