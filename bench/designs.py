@@ -35,7 +35,7 @@ def recovery(rule, seed, **settings):
     design, arguments = set_size_design([2, 3, 4, 5], 200, subjects=4)
     random = np.random.default_rng(seed)
     values = {
-        name: truncnorm.rvs(-mean / sd, np.inf, mean, sd, 4, random)
+        name: truncnorm.rvs(-mean / sd, np.inf, mean, sd, 4, random_state=random)
         for name, (mean, sd) in RECOVERY.items()
     }
     model = alba.Model("alba", rule=rule, **arguments, **settings)
