@@ -67,7 +67,7 @@ def disagreement(first, second):
 
 
 def run(quick):
-    replicates = 10 if quick else 200
+    replicates = 10 if quick else 100
     columns = ("parameters", "p of uniform ranks: least", "median", "in 50% interval", "in 90%")
     heading(f"Calibration: {replicates} simulated data sets of 3 subjects", "group", *columns)
     for group in GROUPS[: 1 if quick else None]:

@@ -144,7 +144,7 @@ def test_the_numpyro_model_can_be_extended_and_run_under_svi(trials):
         weight = numpyro.sample("weight", dist.Normal(0, 10))
         numpyro.sample("score", dist.Normal(weight * base()["v[match]"], 1), obs=jnp.full(3, 30.0))
 
-    guide = numpyro.infer.autoguide.AutoNormal(extended)
+    guide = numpyro.infer.autoguide.AutoNormal(extended, init_loc_fn=numpyro.infer.init_to_median)
     svi = numpyro.infer.SVI(extended, guide, numpyro.optim.Adam(0.05), numpyro.infer.Trace_ELBO())
     median = guide.median(svi.run(jax.random.key(0), 1500, progress_bar=False).params)
     assert float(median["weight"]) == pytest.approx(10, rel=0.3)

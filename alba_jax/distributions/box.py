@@ -116,7 +116,9 @@ class _IntoBox(Transform):
         return self.codomain.links.invert(self.codomain.box.value(x))
 
     def _inverse(self, y: Array) -> Array:
-        return self.codomain.box.position(self.codomain.links.apply(y))
+        # NumPyro can start from a draw of the prior, which may lie beyond the box.
+        box, linked = self.codomain.box, self.codomain.links.apply(y)
+        return jnp.where(linked < box.upper, box.position(jnp.minimum(linked, box.upper)), 0)
 
     def log_abs_det_jacobian(self, x: Array, y: Array, intermediates: Any = None) -> Array:
         return (self.codomain.box.log_slope(x) - jnp.log(self.codomain.links.slope(y))).sum(-1)

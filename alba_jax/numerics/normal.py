@@ -10,7 +10,7 @@ import math
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.scipy.special import ndtri
 
 from alba_jax.numerics import tail_coefficients
@@ -40,12 +40,21 @@ def excess_over_cut(cut: Array, tail_share: Array) -> Array:
     near_cut = jnp.minimum(cut, _FAR_CUT)
     near = -ndtri(tail_share * jax.scipy.special.ndtr(-near_cut)) - near_cut
 
-    far_cut = jnp.maximum(cut, _FAR_CUT)
     drop = -jnp.log(tail_share)
-    hazard_at_cut = far_cut + hazard_excess(far_cut)
-    far = 2 * drop / (hazard_at_cut + jnp.sqrt(hazard_at_cut**2 + 2 * drop))
-    for _ in range(3):  # Newton's method on log Q; the start is within 2%
-        hazard = far_cut + far + hazard_excess(far_cut + far)
-        far += (drop - far * (far_cut + far / 2) - jnp.log(hazard / hazard_at_cut)) / hazard
+    excess = lax.cond(
+        jnp.any(cut >= _FAR_CUT),
+        lambda: jnp.where(cut < _FAR_CUT, near, _far_excess(jnp.maximum(cut, _FAR_CUT), drop)),
+        lambda: near,
+    )
     # Rounding can put a draw that lies on the cut just below it.
-    return jnp.maximum(jnp.where(cut < _FAR_CUT, near, far), jnp.finfo(cut.dtype).eps * drop)
+    return jnp.maximum(excess, jnp.finfo(cut.dtype).eps * drop)
+
+
+def _far_excess(cut: Array, drop: Array) -> Array:
+    """The d with log Q(cut + d) = log Q(cut) - drop, by Newton's method from within 2%."""
+    hazard_at_cut = cut + hazard_excess(cut)
+    excess = 2 * drop / (hazard_at_cut + jnp.sqrt(hazard_at_cut**2 + 2 * drop))
+    for _ in range(3):
+        hazard = cut + excess + hazard_excess(cut + excess)
+        excess += (drop - excess * (cut + excess / 2) - jnp.log(hazard / hazard_at_cut)) / hazard
+    return excess

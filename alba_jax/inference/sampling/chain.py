@@ -1,8 +1,8 @@
 """One chain's draws, as a compiled loop around NumPyro's No-U-Turn transition.
 
-Trajectories use the likelihood in float32, which is over twice as fast. A Metropolis test with the
+Trajectories use the likelihood in float32, which is about twice as fast. A Metropolis test with the
 ratio of the exact density to that one then corrects each, so the chain's target is the exact
-posterior (Christen and Fox, 2005). The test rejects about one draw in a thousand, or fewer.
+posterior (Christen and Fox, 2005). The two densities are so close that it seldom rejects.
 """
 
 import functools
