@@ -116,6 +116,8 @@ def test_files_of_format_1_open(tmp_path):
     fits, old = (alba.load(STORED / f"{name}_1.nc") for name in ("fits", "posterior"))
     again = alba.fit(fits.model, fits.record.trials)
     np.testing.assert_allclose(again.table.log_likelihood, fits.table.log_likelihood, atol=1e-4)
+    assert again.table.t0.min() == pytest.approx(0)
+    assert (again.table.t0 >= 0).all()
     path = shutil.copy(STORED / "checkpoint_1.npz", tmp_path)
     resumed = alba.sample(MODEL, fits.record.trials, checkpoint=path, target_r_hat=1.05)
     first_draws = resumed.posterior.to_dataset().isel(draw=slice(25))

@@ -128,7 +128,12 @@ def _row(problem: Problem, subject: int, found: Found, names: NDArray[np.str_]) 
     if converged:
         slopes = np.abs(coordinates.stretch) * np.cosh(position)
         errors[interior] = np.sqrt(np.diag(np.linalg.inv(hessian))) * slopes[interior]
-    estimates = np.where(unused | (not possible), np.nan, coordinates.free_values(position))
+    free = [problem.design.coefficients[i] for i in problem.design.free]
+    # Rounding could leave an estimate on a bound just outside it.
+    estimates = np.clip(
+        coordinates.free_values(position), [c.lower for c in free], [c.upper for c in free]
+    )
+    estimates[unused | (not possible)] = np.nan
     return {
         **dict(zip(names.tolist(), estimates, strict=True)),
         **{f"{name}_se": error for name, error in zip(names, errors, strict=True)},

@@ -126,7 +126,11 @@ def _draw_statistics(
     """`statistics` holds, for each condition, the data's and the repeats' [row, statistic]."""
     conditions = comparison.conditions
     for position, (_, predicted) in enumerate(statistics):
-        beside, intervals = np.full(predicted.shape[1], position + 0.15), _intervals(predicted)
+        # Staggered, since the intervals of neighbouring quantiles can overlap.
+        beside, intervals = (
+            position + 0.13 + 0.06 * np.arange(predicted.shape[1]),
+            _intervals(predicted),
+        )
         draw_intervals(panel, beside, intervals, shade)
         panel.plot(beside, intervals[2], "_", color=shade, markersize=8)
     # Lines join the levels of the last factor, within each level of the others.
