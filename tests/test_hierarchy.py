@@ -182,6 +182,8 @@ def test_a_model_prints_its_priors():
         ({"priors": {"mu_A": "Normal(0, -1)"}}, "Cannot read the prior"),
         ({"priors": {"mu_A": "__import__('os').getcwd()"}}, "choose from Normal"),
         ({"priors": {"mu_A": dist.Normal(jnp.zeros(2))}}, "one number"),
+        ({"priors": {"mu_A": "Uniform(2, 1)"}}, "limits in reverse"),
+        ({"priors": {"mu_log_B": "Normal(3, 1)"}}, "cannot share the prior"),
         ({"priors": {"mu_A": 0.5}}, "must be a NumPyro distribution"),
         ({"priors": {"correlation": "LKJ(2)"}}, "--group correlated"),
         ({"bounds": {"log_B[age]": (0, None)}}, "cannot be bounded"),

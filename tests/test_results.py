@@ -125,6 +125,27 @@ def test_saved_results_come_back_whole_and_evaluate_no_formula(
             xr.testing.assert_identical(loaded, posterior)
 
 
+def test_unusual_tables_survive(trials, tmp_path):
+    odd = pd.concat({"z": trials[:150], "a": trials[150:]})
+    odd = odd.assign(subject=(odd.subject == "01").astype(int).astype(object), notes=[[1]] * 300)
+    odd["day"] = [pd.Timestamp("2020-01-01"), "2020-01-01 00:00:00", None] * 100
+    alba.save(posterior_near_the_truth(MODEL, odd), tmp_path / "odd.nc")
+    predicted = alba.predict(alba.load(tmp_path / "odd.nc")).loc[0]
+    assert predicted.subject.tolist() == odd.subject.tolist()
+    assert predicted.day.isna().sum() == 100
+
+
+def test_tied_rts_pair_up_and_constant_trials_are_no_error(trials):
+    fixed = {name: value for name, value in VALUES.items() if name != "B[$slow$]"}
+    model, tied = (
+        alba.Model("alba", "B ~ cue", fixed=fixed),
+        trials.assign(rt=trials.rt.round(1) + 0.1),
+    )
+    table = alba.compare([posterior_near_the_truth(model, x) for x in (tied, tied[::-1])])
+    np.testing.assert_allclose(table[["elpd_diff", "elpd_diff_se"]], 0, atol=1e-9)
+    assert not table.high_pareto_k.any()
+
+
 def test_old_and_new_arviz_read_a_posterior(posterior, tmp_path):
     with warnings.catch_warnings(action="ignore"):
         import arviz

@@ -95,13 +95,16 @@ def _compare_posteriors(posteriors: Mapping[str, Any], progress: bool) -> pd.Dat
     draws = {name: draws_of(tree, ["posterior"]) for name, tree in posteriors.items()}
     records = {name: record_of(tree) for name, tree in posteriors.items()}
     _check_same_trials({name: pd.Series(x.trials_ids(), x.subjects) for name, x in records.items()})
+    named = {"stimulus", *(name for x in records.values() for name in x.model.columns)}
+    conditions = sorted(name for name in named if all(name in x.trials for x in records.values()))
     rows, pointwise = {}, {}
     for name, record in records.items():
         coefficients = coefficient_draws(draws[name], record, _MOST_DRAWS)
         if len(coefficients) < _FEWEST_DRAWS:
             raise InputError(f"{name} has under {_FEWEST_DRAWS} draws, too few to compare by.")
         with reporting(f"Trials of {name}", len(record.trials), progress) as advance:
-            rows[name], pointwise[name] = _criteria(record, coefficients, advance)
+            rows[name], loo = _criteria(record, coefficients, advance)
+        pointwise[name] = loo[record.trial_order(conditions)]
     table = pd.DataFrame.from_dict(rows, orient="index")
     best = max(pointwise.values(), key=np.sum)
     table.insert(2, "elpd_diff", table.elpd_loo - table.elpd_loo.max())
@@ -114,6 +117,16 @@ def _error_of_sum(terms: NDArray[np.float64]) -> float:
     return float(np.sqrt(len(terms) * terms.var()))
 
 
+def _smoothed_weights(by_trial: NDArray[np.float64]) -> tuple[Any, Any]:
+    """Log weights and Pareto k. A tail that is level has nothing to smooth."""
+    log_weights = -by_trial - logsumexp(-by_trial, 1, keepdims=True)
+    pareto_k = np.where(np.ptp(by_trial, 1) > 0, np.inf, 0)
+    varied = (by_trial == by_trial.min(1, keepdims=True)).sum(1) < _FEWEST_DRAWS // 5
+    if varied.any():
+        log_weights[varied], pareto_k[varied] = array_stats.psislw(by_trial[varied])
+    return log_weights, pareto_k
+
+
 def _criteria(
     record: Record, coefficients: NDArray[np.float64], advance: Any
 ) -> tuple[dict[str, float], NDArray[np.float64]]:
@@ -121,7 +134,7 @@ def _criteria(
     by_subject = np.zeros(coefficients.shape[:2])
     for trials, values in chunks(record, coefficients):
         by_trial = np.ascontiguousarray(values.T)
-        log_weights, pareto_k[trials] = array_stats.psislw(by_trial)
+        log_weights, pareto_k[trials] = _smoothed_weights(by_trial)
         loo[trials] = logsumexp(log_weights + by_trial, 1)
         fitted[trials] = logsumexp(by_trial, 1) - np.log(len(values))
         variance[trials] = by_trial.var(1, ddof=1)
@@ -138,4 +151,4 @@ def _criteria(
         "p_waic": variance.sum(),
         "dic": -2 * by_subject.sum(1).mean() + p_dic,
         "p_dic": p_dic,
-    }, loo[record.trial_order]
+    }, loo

@@ -119,13 +119,14 @@ class Model:
             mu, sd = map(describe, self.priors_of(name, known, by_cell=True))
             scale = name if self.group == "truncated_normal" else _linked(name, *bounds)
             lines.append(f"  for {scale}: mu_{name} ~ {mu}, sd_{name} ~ {sd}")
-        lines += [f"  {name} ~ {describe(x)}" for name, x in self.priors.items() if "[" in name]
+        others = (name for name in self.priors if "[" in name or "_log_" in name)
+        lines += [f"  {name} ~ {describe(self.priors[name])}" for name in others]
         if self.group == "correlated":
             lines.append(f"  {CORRELATION} ~ LKJ({concentration(self.priors.get(CORRELATION)):g})")
         if self.inputs or self.formulas:
             lines.append(
-                "The weights of inputs and of regressions have defaults scaled to the design. "
-                'A posterior lists each prior in attrs["priors"].'
+                "A regression, a weight of inputs and a cell with its own bounds get defaults that "
+                'suit the design. alba.sample_prior(model, trials).attrs["priors"] lists them.'
             )
         return "\n".join(lines)
 
@@ -153,6 +154,11 @@ class Model:
     ) -> tuple[Distribution, Distribution]:
         """The priors of a coefficient's group mean and sd."""
         stem = coefficient.partition("[")[0]
+        if not by_cell and f"mu_{stem}" in self.priors:
+            raise InputError(
+                f"{stem} is a regression, whose intercept and slopes cannot share the prior "
+                f"mu_{stem}. Name each one that should have it, as in mu_{coefficient}."
+            )
         as_in_manuscript = by_cell and self.group == "truncated_normal"
         defaults = manuscript_priors(stem, known) if as_in_manuscript else gaussian_priors(known)
         mu, sd = (

@@ -70,6 +70,9 @@ def checked_prior(name: str, prior: Distribution | str) -> Distribution:
             f"The prior of {name} must be a proper, continuous distribution of one number. "
             "To give cells different priors, name each, as in mu_B[speed]."
         )
+    support = prior.support
+    if not getattr(support, "lower_bound", -math.inf) < getattr(support, "upper_bound", math.inf):
+        raise InputError(f"The prior of {name}, {describe(prior)}, has its limits in reverse.")
     if name.startswith("sd_") and getattr(prior.support, "lower_bound", -1) < 0:
         raise InputError(
             f"The prior of {name}, {describe(prior)}, allows values below 0. "

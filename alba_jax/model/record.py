@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from alba_jax.data.columns import where
+from alba_jax.data.columns import label_text, where
 from alba_jax.data.trials import response_times, subjects
 from alba_jax.errors import InputError
 from alba_jax.model.design import Design
@@ -93,10 +93,11 @@ class Record:
         table = pd.DataFrame({"subject": self.subject, "rt": self.rt.round(9), "response": labels})
         return table.sort_values(list(table.columns), kind="stable")
 
-    @property
-    def trial_order(self) -> NDArray[np.intp]:
-        """An order of the trials that is the same in every record of the same trials."""
-        return self._outcomes.index.to_numpy()
+    def trial_order(self, conditions: list[str]) -> NDArray[np.intp]:
+        """An order that is the same in every record of these trials. `conditions` break ties."""
+        ties = {f"by {name}": self.trials[name].map(label_text).to_numpy() for name in conditions}
+        table = self._outcomes.sort_index().assign(**ties)
+        return table.sort_values(list(table.columns), kind="stable").index.to_numpy()
 
     def trials_ids(self) -> list[str]:
         """For each subject, a name that only the same responses and rts will get."""

@@ -24,9 +24,9 @@ def _shares(rts: Floats) -> Floats:
     return (~np.isnan(rts)).mean(1)
 
 
-def _quantiles(rts: Floats, probabilities: Any) -> Floats:
+def _quantiles(rts: Floats, probabilities: Any, fewest: int = _FEWEST_TRIALS) -> Floats:
     """[row, probability], with NaN for a row that has too few trials."""
-    enough = (~np.isnan(rts)).sum(1) >= _FEWEST_TRIALS
+    enough = (~np.isnan(rts)).sum(1) >= fewest
     result = np.full((len(rts), len(probabilities)), np.nan)
     if enough.any():
         result[enough] = np.nanquantile(rts[enough], probabilities, 1).T
@@ -35,7 +35,7 @@ def _quantiles(rts: Floats, probabilities: Any) -> Floats:
 
 def _intervals(statistics: Floats) -> Floats:
     """[level of INTERVAL, statistic], over the repeats that have the statistics."""
-    return _quantiles(statistics.T, INTERVAL).T
+    return _quantiles(statistics.T, INTERVAL, fewest=1).T
 
 
 def cdf_figure(comparison: Comparison) -> Figure:

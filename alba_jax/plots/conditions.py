@@ -38,7 +38,9 @@ def find_conditions(record: Record, by: str | Sequence[str] | None) -> Condition
     if by is None:
         named = [name for name in record.model.columns if name not in record.model.inputs]
         columns = [require_column(trials, name) for name in dict.fromkeys(named)]
-        columns = [name for name in columns if trials[name].nunique() <= _MOST_LEVELS]
+        columns = [
+            name for name in columns if name != "subject" and not _is_covariate(trials[name])
+        ]
     else:
         columns = [require_column(trials, name) for name in ([by] if isinstance(by, str) else by)]
     if {"rt", "response"} & set(columns):
@@ -54,10 +56,13 @@ def find_conditions(record: Record, by: str | Sequence[str] | None) -> Condition
     return Conditions(columns, [tuple(str(x[i]) for x in factors) for i in firsts], of_trial)
 
 
+def _is_covariate(column: pd.Series) -> bool:
+    return column.dtype.kind in "iuf" and column.nunique() > _MOST_LEVELS
+
+
 def _levels(trials: pd.DataFrame, name: str) -> pd.Categorical:
     """A covariate is cut at its quartiles."""
-    column = trials[name]
-    if name != "subject" and column.dtype.kind in "iuf" and column.nunique() > _MOST_LEVELS:
+    if name != "subject" and _is_covariate(trials[name]):
         return pd.Categorical(pd.qcut(numbers(trials, name), 4, precision=2, duplicates="drop"))
     return labels(trials, name)
 

@@ -58,7 +58,10 @@ def _intervals(result: Result) -> tuple[dict[str, Floats], dict[str, Floats]]:
             coefficient = result.record.design.coefficients[position]
             subjects[name] = np.clip(ends, coefficient.lower, coefficient.upper)
         return subjects, {}
-    named = named_draws(draws_of(result))
+    draws = draws_of(result)
+    named = named_draws(draws)
     quantiles = {name: np.quantile(x.values, INTERVAL, (0, 1)) for name, x in named.items()}
     subjects = {name: quantiles[name] for name, x in named.items() if "subject" in x.dims}
-    return subjects, {name: quantiles[f"group_{name}"] for name in subjects}
+    # With between-subject terms, the subjects do not share one group median.
+    alike = (name for name in subjects if f"{name.partition('[')[0]}_term" not in draws.dims)
+    return subjects, {name: quantiles[f"group_{name}"] for name in alike}

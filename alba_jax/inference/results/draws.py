@@ -116,7 +116,7 @@ def named_draws(draws: xr.Dataset) -> dict[str, xr.DataArray]:
 
 def coefficient_draws(draws: xr.Dataset, record: Record, most: int | None = None) -> Floats:
     """[draw, subject, coefficient], chain after chain, thinned evenly to at most `most` draws."""
-    if not np.array_equal(draws["subject"], _as_coordinate(record.subjects)):
+    if list(map(label_text, draws["subject"].values)) != list(map(label_text, record.subjects)):
         raise InputError("Some subjects have been cut from these draws. Use the whole result.")
     named, total = named_draws(draws), draws.sizes["chain"] * draws.sizes["draw"]
     kept = np.linspace(0, total - 1, min(most or total, total)).round().astype(int)

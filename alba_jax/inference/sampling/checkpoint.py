@@ -38,9 +38,9 @@ class Checkpoint:
             raise InputError(f"{path} comes from a later version of alba_jax. Upgrade to resume.")
         if fingerprint != self._fingerprint:
             raise InputError(
-                f"The checkpoint {path} is of a run with other trials, or another model, method or "
-                "seed. Go back to those to resume it; delete it, or choose another name, to start "
-                "afresh."
+                f"The checkpoint {path} is of a run with other trials, or another model, method, "
+                "seed or --chains. Go back to those to resume it; delete it, or choose another "
+                "name, to start afresh."
             )
         return arrays
 
