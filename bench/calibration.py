@@ -8,7 +8,6 @@ from scipy.stats import chisquare
 
 import alba_jax as alba
 from alba_jax.inference.results.draws import named_draws
-from bench import designs
 from bench.report import heading, row
 
 GROUPS = ("independent", "correlated", "truncated_normal")
@@ -77,9 +76,10 @@ def run(quick):
         row(group, table.shape[1], f"{p.min():.3f}", f"{p.median():.2f}", *cover)
 
     columns = ("means and sds", "root mean square z", "largest", "DE converged")
-    heading("NUTS beside differential evolution, on the recovery design", "group", *columns)
+    heading("NUTS beside differential evolution, on the first of those", "group", *columns)
     for group in GROUPS[: 1 if quick else None]:
-        model, trials = designs.recovery("win_all", 1, group=group)
+        model = small_model(group)
+        trials = alba.predict(alba.sample_prior(model, small_design(), draws=replicates)).loc[0]
         nuts, evolution = (alba.sample(model, trials, method=method) for method in ("nuts", "de"))
         z = disagreement(nuts, evolution)
         sizes = f"{np.sqrt((z**2).mean()):.2f}", f"{np.abs(z).max():.1f}"

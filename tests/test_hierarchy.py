@@ -108,6 +108,23 @@ def test_the_transport_has_the_stated_volume_and_lessons_recover_the_gradient(tr
     np.testing.assert_allclose(told, gradients, rtol=1e-3, atol=1e-3, equal_nan=False)
 
 
+def test_the_transport_finds_roots_far_along_every_kind_of_link():
+    random, links = np.random.default_rng(0), Links(np.append(LOWER, 0), np.append(UPPER, np.inf))
+    roots, frame = random.normal(0, 2, (2000, 5, 5)), transport.Frame(0.0, np.full(5, 0.8))
+    on_natural, on_linked = roots @ roots.mT, np.exp(random.normal(-1, 1, (2000, 5)))
+    true = random.uniform(-1, 1, (2000, 5)) * [9, 2, 2, 8, 2] + random.uniform(0, 1, (2000, 5)) * [
+        0,
+        -15,
+        15,
+        0,
+        -150,
+    ]
+    change = transport.natural_change(links, frame, true)[0]
+    pull = (on_natural @ change[..., None])[..., 0] + on_linked * true
+    found = jax.jit(transport._balance)(links, frame, on_natural, on_linked, pull, 0 * pull)[0]
+    np.testing.assert_allclose(found, true, atol=1e-7)
+
+
 def test_between_subject_terms_move_the_expected_values(trials):
     priors = {"sd_log_B": dist.Uniform(0, 1e-6)}
     model = alba.Model("lba", "v ~ match", "B ~ cue * age + level", "A ~ site", priors=priors)

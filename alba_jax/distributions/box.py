@@ -36,6 +36,11 @@ class Links(NamedTuple):
         width = self.upper - self.lower
         return jnp.where(jnp.isinf(width), 1, width) / (below * above)
 
+    def steepening(self, linked: Any) -> Array:
+        """The direction, 1 or -1, in which `invert` grows steeper; 0 where it is straight."""
+        has_lower, has_upper = jnp.isfinite(self.lower), jnp.isfinite(self.upper)
+        return jnp.where(has_lower & has_upper, -jnp.sign(linked), 1 * has_lower - has_upper)
+
     def invert(self, linked: Any) -> Array:
         has_lower, has_upper = jnp.isfinite(self.lower), jnp.isfinite(self.upper)
         lower, upper = jnp.where(has_lower, self.lower, 0), jnp.where(has_upper, self.upper, 0)

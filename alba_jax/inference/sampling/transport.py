@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from alba_jax.distributions.box import Links
 from alba_jax.inference.sampling.target import Position, Target
 
-_MOST_NEWTON_STEPS = 40
+_MOST_NEWTON_STEPS = 100
 # Newton's method squares its error, and one more step follows.
 _LAST_NEWTON_STEP = 1e-3
 
@@ -96,7 +96,7 @@ def natural_change(links: Links, frame: Frame, steps: Array) -> tuple[Array, Arr
     """The change on a frame's scale for steps on the linked one, and its slope, which is 1 at 0."""
     before, after = links.invert(frame.centre), links.invert(frame.centre + frame.power * steps)
     unit = links.slope(before)
-    return (after - before) * unit / frame.power, unit / links.slope(after)
+    return (after - before) * unit / frame.power, jnp.maximum(unit / links.slope(after), 1e-20)
 
 
 def _balance(
@@ -120,9 +120,12 @@ def _balance(
     fixed = lax.stop_gradient((on_natural, on_linked, pull))
 
     def improve(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        step = newton_step(state[0], *fixed)
-        size = jnp.abs(step * links.bends).max(-1, keepdims=True)
-        return state[0] + step / jnp.maximum(size, 1), size.max(), state[2] + 1
+        steps, step = state[0], newton_step(state[0], *fixed)
+        # Past the centre, a scale that steepens does so exponentially. A whole step would overshoot.
+        way = links.steepening(frame.centre + frame.power * steps)
+        beyond = jnp.maximum(way * step - jnp.maximum(-way * steps, 0), 0)
+        damped = step - way * (beyond - jnp.log1p(beyond))
+        return steps + damped, jnp.abs(step * links.bends).max(), state[2] + 1
 
     steps, size, _ = lax.while_loop(
         lambda state: (state[1] > _LAST_NEWTON_STEP) & (state[2] < _MOST_NEWTON_STEPS),
