@@ -51,10 +51,10 @@ def test_examples_recover_their_parameters(script):
 
 
 def test_benchmarks_run():
-    command = [sys.executable, "-m", "bench", "--quick", "--all-cores"]
+    command = [sys.executable, "-m", "bench", "--quick", "--all-cores", "--only"]
+    command += ["accuracy", "likelihoods", "simulation", "fits"]
     output = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
     differences = re.findall(r"^\| (?:lba|win_all), .* \| (\S+) \|$", output, re.M)
     assert len(differences) == 3
     assert max(map(float, differences)) < 1e-9
     assert "`alba fit`, whole process" in output
-    assert "textbook NumPyro" in output

@@ -121,7 +121,7 @@ def _balance(
 
     def improve(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         steps, step = state[0], newton_step(state[0], *fixed)
-        # Past the centre, a scale that steepens does so exponentially. A whole step would overshoot.
+        # Past the centre, a scale that steepens does so exponentially. A whole step overshoots.
         way = links.steepening(frame.centre + frame.power * steps)
         beyond = jnp.maximum(way * step - jnp.maximum(-way * steps, 0), 0)
         damped = step - way * (beyond - jnp.log1p(beyond))
