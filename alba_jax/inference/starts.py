@@ -65,5 +65,5 @@ class Starts:
             guess[name] = np.log(np.maximum(guess[name], 0.1 * self._typical[name]))
         coefficients = self._design.coefficients
         values = np.stack([guess[c.parameter] for c in coefficients], -1) * self._constant
-        jitter = [_CELL_JITTER * (c.by_cell and c.parameter != "t0") for c in coefficients]
+        jitter = _CELL_JITTER * np.array([c.by_cell and c.parameter != "t0" for c in coefficients])
         return values * np.exp(jitter * random.standard_normal(values.shape))
