@@ -13,8 +13,14 @@ def pytest_runtest_setup(item):
             pytest.skip(f"needs {folder}, which is not distributed; set ALBA_SHARED to its parent")
 
 
+# These spend their time compiling. Accuracy and the samplers are tested as users compile them.
+UNOPTIMISED = ("combinators", "cumulative", "distributions", "hierarchy", "results")
+
+
 @pytest.fixture(autouse=True, scope="module")
-def _forget_compiled_programs():
-    """Each program maps hundreds of memory regions, and a process may have only so many."""
+def _compile_for_one_module(request):
+    quickly = request.path.stem.removeprefix("test_") in UNOPTIMISED
+    jax.config.update("jax_disable_most_optimizations", quickly)
     yield
+    # Each program maps hundreds of memory regions, and a process may have only so many.
     jax.clear_caches()

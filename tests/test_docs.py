@@ -47,7 +47,9 @@ def test_links_lead_somewhere():
 def test_examples_recover_their_parameters(script):
     names = runpy.run_path(str(script))
     for name, true in names["TRUE"].items():
-        np.testing.assert_allclose(names["estimates"][name], true, rtol=0.4)
+        sampled = "mcmc" in names
+        tolerance = 3 * names["mcmc"].get_samples()[name].std() if sampled else 0.4 * true
+        assert np.all(abs(names["estimates"][name] - true) < tolerance), name
 
 
 def test_benchmarks_run():

@@ -159,12 +159,12 @@ def test_the_numpyro_model_can_be_extended_and_run_under_svi(trials):
 
     def extended():
         weight = numpyro.sample("weight", dist.Normal(0, 10))
-        numpyro.sample("score", dist.Normal(weight * base()["v[match]"], 1), obs=jnp.full(3, 30.0))
+        numpyro.sample("score", dist.Normal(weight + base()["v[match]"], 1), obs=jnp.full(3, 13.0))
 
     guide = numpyro.infer.autoguide.AutoNormal(extended, init_loc_fn=numpyro.infer.init_to_median)
     svi = numpyro.infer.SVI(extended, guide, numpyro.optim.Adam(0.05), numpyro.infer.Trace_ELBO())
     median = guide.median(svi.run(jax.random.key(0), 1500, progress_bar=False).params)
-    assert float(median["weight"]) == pytest.approx(10, rel=0.3)
+    assert float(median["weight"]) == pytest.approx(10, abs=1.5)
     assert (median["subjects"][:, 4] < trials.groupby("subject").rt.min().to_numpy()).all()
 
 

@@ -105,7 +105,9 @@ def _check_settings(chains: int | None, max_draws: int, targets: Targets) -> Non
 
 def _fingerprint(record: Record, *settings: object) -> str:
     """Of all that decides the posterior or the chains' start, and of nothing about this machine."""
-    arrays = jax.tree.leaves((record.design.cells, record.model.priors))
+    # NumPyro lists a distribution's numbers in an order that differs from process to process.
+    numbers = [np.ravel(x) for x in jax.tree.leaves(record.model.priors)]
+    arrays = [np.sort(np.concatenate([[], *numbers])), *jax.tree.leaves(record.design.cells)]
     arrays += [record.design.cell_of_trial, record.subject, record.response, record.rt]
     text = json.dumps([record.model.settings(), *settings], sort_keys=True, default=int)
     return digest(text, *(np.asarray(array, float) for array in arrays))
