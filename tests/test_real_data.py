@@ -33,9 +33,7 @@ def test_the_alba_converges_and_more_starts_gain_nothing(name, formulas, inputs,
     trials = alba.read_trials(DATA / f"{name}.csv")
     table = alba.fit(model, trials).table
     assert table.converged.all()
-    if rule != "win_all":
-        return
-    # bench/ does this for every rule and subject.
+    # bench/ does this for every subject.
     # Subject 48 of rafiei2024 has a second, better maximum.
     some = trials[trials.subject.isin([1, 2, 3, 48])] if len(trials) > 10_000 else trials
     more = alba.fit(model, some, starts=50, seed=1).table.set_index("subject")
