@@ -12,7 +12,7 @@ from tests import exact
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 5e-15), (np.float32, 4e-7)])
 def test_hazard_excess(dtype, tolerance):
-    x = np.append(np.linspace(0, 10, 101), np.geomspace(10, 1e8, 50)).astype(dtype)
+    x = np.append(np.linspace(0, 10, 101), np.geomspace(10, 1e18, 80)).astype(dtype)
     true = [float(mp.npdf(z) / mp.ncdf(-z) - z) for z in map(exact.mp.mpf, x.tolist())]
     np.testing.assert_allclose(normal.hazard_excess(x), true, rtol=tolerance)
 
@@ -22,6 +22,15 @@ def test_log_matches_numpy():
     x = np.concatenate([np.geomspace(1e-300, 1e300, 5000), np.linspace(0.5, 2, 5000), special])
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(jax.jit(logspace.log)(x), np.log(x), rtol=7e-16)
+
+
+@pytest.mark.parametrize("name", ["exp", "expm1"])
+def test_exponentials_match_numpy(name):
+    small = np.geomspace(1e-300, 1, 2000)
+    x = np.concatenate([np.linspace(-707, 709, 9001), small, -small, [0, -1e300, -np.inf, np.nan]])
+    ours, true = getattr(logspace, name), getattr(np, name)
+    np.testing.assert_allclose(jax.jit(ours)(x), true(x), rtol=7e-16)
+    np.testing.assert_allclose(jax.vmap(jax.grad(ours))(x), np.exp(x), rtol=7e-16)
 
 
 def test_log_complement_keeps_the_digits_of_small_numbers():

@@ -85,7 +85,7 @@ class Ballistic(FinishingTime):
             )[:2]
             return self._positive_law().logs(gap, width, per_time)
         gap, width = self.B * per_sv * per_time, self.A * per_sv * per_time
-        return ballistic_logs(self.drift != "normal", -self.v * per_sv, gap, width, per_time)
+        return ballistic_logs(self.drift != "normal", -self.v / self.sv, gap, width, per_time)
 
     def draw(self, key: Array, shape: Shape) -> Array:
         dtype, sv = float_type(self), self._checked_sv()

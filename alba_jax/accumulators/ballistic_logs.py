@@ -23,7 +23,7 @@ from jax import Array
 
 from alba_jax.accumulators.finishing_time import Logs
 from alba_jax.numerics.fusion import spread, stored
-from alba_jax.numerics.logspace import log, log_complement
+from alba_jax.numerics.logspace import exp, log, log_complement
 from alba_jax.numerics.normal import PHI_AT_ZERO, hazard_excess, magnitude
 from alba_jax.numerics.normal_means import Interval, interval_means
 
@@ -63,12 +63,12 @@ def _truncated(interval: Interval, z0: Array, gap: Array, width: Array) -> tuple
     # With a negative mean drift, Q(z0) may underflow, so it goes in units of phi(z0).
     negative = z0 >= 0
     mills = 1 / (magnitude(z0) + hazard_excess(magnitude(z0)))
-    bell = jnp.exp(-0.5 * z0 * z0)
+    bell = exp(-0.5 * z0 * z0)
     factor = 1 / jnp.where(negative, mills, 1 / PHI_AT_ZERO - bell * mills)
     hazard = factor * jnp.where(negative, 1, bell)  # phi(z0) / Q(z0)
     # The smaller of phi(z0) and phi(anchor) over the larger, wherever it is used.
     log_ratio = interval.log_unit_over_origin
-    ratio = jnp.exp(-magnitude(jnp.where(mirrored, log_ratio, -log_ratio)))
+    ratio = exp(-magnitude(jnp.where(mirrored, log_ratio, -log_ratio)))
     exponent = jnp.where(negative, log_ratio, interval.log_unit)
     unit = jnp.where(negative, ratio, interval.unit)
 

@@ -29,8 +29,11 @@ _FAR_CUT = 3.0
 def hazard_excess(x: Array) -> Array:
     """K(x) for x >= 0, to the precision of the dtype."""
     double = x.dtype == jnp.float64
-    coefficients = tail_coefficients.FLOAT64 if double else tail_coefficients.FLOAT32
-    return polynomial(coefficients, (4 - x) / (4 + x)) / (0.25 * x + 1)
+    ratio = tail_coefficients.FLOAT64 if double else tail_coefficients.FLOAT32
+    # From this x on the ratio is 1. In this unit, neither of its sides overflows.
+    near, unit = jnp.minimum(x, 1e17 if double else 1e7), 2.0 ** (-500 if double else -60)
+    above, below = (polynomial([unit * c for c in side], near) for side in ratio)
+    return above / (below * (x + 1))
 
 
 def magnitude(x: Array) -> Array:

@@ -16,6 +16,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from alba_jax.numerics.fusion import stored
+from alba_jax.numerics.logspace import exp
 from alba_jax.numerics.normal import PHI_AT_ZERO, hazard_excess, magnitude
 
 # The two Gauss-Legendre points on [0, 1].
@@ -48,29 +49,30 @@ def _is_narrow(width: Array, middle: Array) -> Array:
 def _tail_and_loss(x: Array, phi: Array) -> tuple[Array, Array]:
     """Q(x) and L(x) for x >= 0, in the unit that `phi` is in."""
     excess = hazard_excess(x)
-    tail = phi / (x + excess)
+    tail = phi * (1 / (x + excess))  # XLA would merge a division with the one that stores phi
     return tail, tail * excess
 
 
 def interval_means(origin: Array, gap: Array, width: Array) -> Interval:
     """Means over [origin + gap, origin + gap + width], from the normal law at two points."""
-    middle = stored(origin + gap + 0.5 * width)
+    # Stored, so that every loop rounds it alike and agrees on the mirror.
+    middle = stored(origin) + stored(gap + 0.5 * width)
     mirrored = middle < 0
+    tiny = jnp.finfo(width.dtype).tiny ** 0.4
     # Zero marks a narrow interval: reading one stored array is cheaper than testing in every loop.
-    is_narrow = _is_narrow(width, middle)
-    per_width = jnp.where(is_narrow, 0, 1) / jnp.where(is_narrow, 1, width)
+    per_width = stored(jnp.where(_is_narrow(width, middle), 0, 1 / jnp.maximum(width, tiny)))
     narrow = per_width == 0
     inset = jnp.where(narrow, GAUSS_NEAR * width, 0)
     span = width - 2 * inset
     past_origin = gap + jnp.where(mirrored, width - inset, inset)
     near = stored(jnp.where(mirrored, -(origin + past_origin), origin + past_origin))
-    far = stored(near + span)
+    far = near + span
 
     straddles = near < 0
     anchor = jnp.where(straddles, 0, near)
-    bell = jnp.exp(-0.5 * near * near)
+    bell = exp(-0.5 * near * near)
     phi_near = jnp.where(straddles, bell, 1)
-    phi_far = jnp.exp(-0.5 * jnp.where(straddles, far, span) * (anchor + far))
+    phi_far = exp(-0.5 * jnp.where(straddles, far, span) * (anchor + far))
     tail_far, loss_far = _tail_and_loss(far, phi_far)
     tail_near, loss_near = _tail_and_loss(magnitude(near), phi_near)
     tail_near = jnp.where(straddles, 1 / PHI_AT_ZERO - tail_near, tail_near)

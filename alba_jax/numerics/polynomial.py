@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from jax import Array
+from numpy.polynomial import Chebyshev, Polynomial
 
 
 def polynomial(coefficients: Sequence[float | Array], x: Array) -> Array:
@@ -19,3 +20,12 @@ def polynomial(coefficients: Sequence[float | Array], x: Array) -> Array:
         return total
 
     return chain(coefficients[0::2]) + x * chain(coefficients[1::2])
+
+
+def economised(taylor: Sequence[float], domain: tuple[float, float], terms: int) -> list[float]:
+    """Fewer terms that do as well within a range, by dropping the highest Chebyshev ones."""
+    series = Polynomial(taylor)
+    highest = series.copy()
+    highest.coef[:terms] = 0  # the rest would only add rounding errors
+    folded = highest.convert(domain, Chebyshev).truncate(terms).convert(kind=Polynomial)
+    return (series.truncate(terms) + folded).coef.tolist()

@@ -16,7 +16,7 @@ from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
 
 from alba_jax.numerics.batch import Shape, float_type, is_float
-from alba_jax.numerics.fusion import stored
+from alba_jax.numerics.fusion import kept_apart, stored
 
 # Numbers in one temporary. A CPU's tile fits its second-level cache; an accelerator's only bounds
 # the memory.
@@ -39,7 +39,7 @@ def map_on_device(function: Callable[[Any], Any], jobs: Any) -> Any:
 def tile_length(numbers_per_trial: int) -> int:
     """Trials in a tile, on the default device."""
     numbers = _CPU_TILE if on_cpu() else _ACCELERATOR_TILE
-    return max(4, numbers // (numbers_per_trial * _VECTOR)) * _VECTOR
+    return max(3, numbers // (numbers_per_trial * _VECTOR)) * _VECTOR
 
 
 def trials_last(tree: Any) -> Any:
@@ -79,8 +79,10 @@ def map_trials(function: Callable[..., Array], arguments: tuple[Any, ...], shape
 
     if trials <= tile:
         return on_leaves(*trials_last(leaves)).reshape(shape)
-    # Equal tiles, so that the last overlaps its neighbour by little.
-    tile = _VECTOR * math.ceil(trials / math.ceil(trials / tile) / _VECTOR)
+    # Equal tiles, so that the last overlaps its neighbour by little. Their length is an odd number
+    # of vectors, since arrays that lie a power of 2 apart compete for the same lines of the cache.
+    vectors = math.ceil(trials / math.ceil(trials / tile) / _VECTOR)
+    tile = _VECTOR * (vectors | 1)
     return _tiled(on_leaves, tile, *leaves).reshape(shape)
 
 
@@ -99,13 +101,21 @@ def _cut(leaves: Leaves, start: Array, tile: int) -> list[Array]:
     return [cut(x) for x in leaves]
 
 
+def _joined(tiles: Array, trials: int) -> Array:
+    """From [tile, trial], where the last tile overlaps the one before it."""
+    return jnp.concatenate([tiles[:-1].ravel(), tiles[-1, tiles.size - trials :]])
+
+
+def _written(whole: Array, piece: Array, start: Array) -> Array:
+    return lax.dynamic_update_slice_in_dim(whole, kept_apart(piece), start, 0)
+
+
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def _tiled(function: Callable[..., Array], tile: int, *leaves: Array) -> Array:
     trials, starts = _starts(leaves, tile)
 
     def step(values: Array, start: Array) -> tuple[Array, None]:
-        value = function(*_cut(leaves, start, tile))
-        return lax.dynamic_update_slice_in_dim(values, value, start, 0), None
+        return _written(values, function(*_cut(leaves, start, tile)), start), None
 
     return lax.scan(step, jnp.empty(trials, float_type(leaves)), starts)[0]
 
@@ -115,39 +125,36 @@ def _tiled_derivatives(
 ) -> tuple[Array, Array]:
     trials, starts = _starts(leaves, tile)
     moving = [i for i, tangent in enumerate(tangents) if not isinstance(tangent, SymbolicZero)]
-    shared = {i: len(leaves[i]) == 1 for i in moving}
+    shared = [i for i in moving if len(leaves[i]) == 1]
 
-    def step(results: tuple[Array, dict[int, Array]], start: Array) -> tuple[Any, None]:
+    def step(results: tuple[Array, dict[int, Array]], start: Array) -> tuple[Any, Any]:
         pieces = _cut(leaves, start, tile)
         value, pull_back = jax.vjp(
             lambda moved: function(*(moved.get(i, piece) for i, piece in enumerate(pieces))),
             {i: jnp.broadcast_to(pieces[i], (*pieces[i].shape[:-1], tile)) for i in moving},
         )
         (new,) = pull_back(jnp.ones_like(value))
-        # A shared array's partials keep trials last; the others go back to their array's layout.
-        partials = {
-            i: lax.dynamic_update_slice_in_dim(old, new[i], start, -1)
-            if shared[i]
-            else lax.dynamic_update_slice_in_dim(old, stored(new[i]).T, start, 0)
+        # A shared array's partials stay in tiles; the others go back to their array's layout.
+        by_trial = {
+            i: lax.dynamic_update_slice_in_dim(old, stored(new[i]).T, start, 0)
             for i, old in results[1].items()
         }
-        return (lax.dynamic_update_slice_in_dim(results[0], value, start, 0), partials), None
+        by_tile = {i: new[i].reshape(-1, tile) for i in shared}
+        return (_written(results[0], value, start), by_trial), by_tile
 
     dtype = float_type(leaves)
-    shapes = {
-        i: (*leaves[i].T.shape[:-1], trials) if shared[i] else leaves[i].shape for i in moving
-    }
-    empty = jnp.empty(trials, dtype), {i: jnp.empty(shape, dtype) for i, shape in shapes.items()}
-    values, partials = lax.scan(step, empty, starts)[0]
-    change = jnp.zeros_like(values)
-    for i, partial in partials.items():
-        if shared[i]:
-            change += jnp.dot(
-                tangents[i].T.ravel(), partial.reshape(-1, trials), precision="highest"
+    empty = {i: jnp.empty(leaves[i].shape, dtype) for i in moving if i not in shared}
+    (values, by_trial), by_tile = lax.scan(step, (jnp.empty(trials, dtype), empty), starts)
+    changes = [(tangents[i] * x).reshape(trials, -1).sum(1) for i, x in by_trial.items()]
+    if shared:
+        products = (
+            jnp.einsum(
+                "sk,skt->st", jnp.tile(tangents[i].T.ravel(), (len(x), 1)), x, precision="highest"
             )
-        else:
-            change += (tangents[i] * partial).reshape(trials, -1).sum(1)
-    return values, change
+            for i, x in by_tile.items()
+        )
+        changes.append(_joined(functools.reduce(jnp.add, products), trials))
+    return values, sum(changes, jnp.zeros_like(values))
 
 
 _tiled.defjvp(_tiled_derivatives, symbolic_zeros=True)

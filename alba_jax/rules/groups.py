@@ -8,8 +8,8 @@ from jax.typing import ArrayLike
 
 from alba_jax.accumulators.finishing_time import FinishingTime, Logs
 from alba_jax.numerics.batch import Shape, float_type
-from alba_jax.numerics.fusion import stored
-from alba_jax.numerics.logspace import log, log_complement, log_sum_exp, weighted_sum
+from alba_jax.numerics.fusion import kept_apart
+from alba_jax.numerics.logspace import exp, expm1, log, log_complement, log_sum_exp, weighted_sum
 from alba_jax.rules.members import Members
 
 
@@ -29,10 +29,8 @@ def one_minus_product(log_product: Array, log_rests: Array, counts: Array | None
     near_one = log_product > -jnp.finfo(log_product.dtype).eps
     inside = jnp.where(near_one, -1, log_product)
     small = inside < math.log(0.5)
-    direct = jnp.where(
-        small, log_complement(jnp.exp(jnp.where(small, inside, -1))), log(-jnp.expm1(inside))
-    )
-    return stored(jnp.where(near_one, log_sum_exp(log_rests, counts), direct))
+    direct = jnp.where(small, log_complement(exp(inside)), log(-expm1(inside)))
+    return kept_apart(jnp.where(near_one, log_sum_exp(log_rests, counts), direct))
 
 
 class AllOf(Members, FinishingTime):
