@@ -32,12 +32,12 @@ class Bins(NamedTuple):
     Attributes:
         edges: [..., 1, response, quantile], with inf for a quantile that is not used.
         counts: [..., 1, response, bin].
-        withheld: Trials with no response.
+        withheld: Trials with no response. None, if there are none, saves their probability.
     """
 
     edges: Array
     counts: Array
-    withheld: Array
+    withheld: Array | None
 
 
 def quantile_bins(
@@ -93,6 +93,7 @@ def qmp(
     probs: Sequence[float] = QUANTILES,
     *,
     where: ArrayLike | None = None,
+    rough: bool = False,
 ) -> Array:
     """Quantile maximum probability (Heathcote, Brown and Mewhort, 2002), as a loss.
 
@@ -104,6 +105,7 @@ def qmp(
         value: The trials of each condition, as [..., trials, 2]; or their `quantile_bins`.
         probs: Which quantiles.
         where: As in `nll`.
+        rough: As in the distribution's `log_bin_probs`.
     """
     if distribution.batch_shape[-1:] not in ((), (1,)):
         raise ValueError(
@@ -113,8 +115,9 @@ def qmp(
         )
     if not isinstance(value, Bins):
         value = quantile_bins(value, distribution.n_options, probs, where=where)
-    log_probs = distribution.log_bin_probs(value.edges)
-    log_never = distribution.log_prob(np.array([np.inf, NO_RESPONSE], log_probs.dtype))
-    terms = (value.counts, log_probs), (value.withheld, log_never)
-    binned, withheld = (jnp.sum(count * jnp.where(count > 0, logs, 0)) for count, logs in terms)
-    return -binned - withheld
+    log_probs = distribution.log_bin_probs(value.edges, rough=rough)
+    terms = [(value.counts, log_probs)]
+    if value.withheld is not None:
+        never = np.array([np.inf, NO_RESPONSE], log_probs.dtype)
+        terms.append((value.withheld, distribution.log_prob(never)))
+    return -jnp.stack([jnp.sum(n * jnp.where(n > 0, logs, 0)) for n, logs in terms]).sum()

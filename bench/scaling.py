@@ -7,6 +7,7 @@ from alba_jax.inference.problem import prepare
 from alba_jax.inference.sampling.chain import transported_energy
 from alba_jax.inference.sampling.mode import first_surrogate
 from alba_jax.inference.sampling.target import make_target
+from alba_jax.model.record import Record
 from bench.fits import MODEL, simulated
 from bench.posteriors import command_line
 from bench.report import heading, row, side_by_side
@@ -14,7 +15,7 @@ from bench.report import heading, row, side_by_side
 
 def gradient(trials):
     """What one leapfrog step computes."""
-    problem, random = prepare(MODEL, trials), np.random.default_rng(0)
+    problem, random = prepare(Record.of(MODEL, trials)), np.random.default_rng(0)
     target = make_target(problem)
     surrogate, centre = first_surrogate(problem, target, random)
     arguments = jax.device_put(

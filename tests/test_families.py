@@ -9,6 +9,7 @@ import alba_jax as alba
 from alba_jax.inference.problem import prepare
 from alba_jax.inference.sampling.target import make_target
 from alba_jax.model.binding import bind
+from alba_jax.model.record import Record
 
 DESIGN = alba.make_design(3000, stimulus=["left", "right"], cue=["fast", "slow"])
 THRESHOLDS = {"B[fast]": 0.7, "B[slow]": 1.1, "A": 0.6, "t0": 0.2}
@@ -85,7 +86,7 @@ def test_a_range_of_starts_stays_between_the_boundaries():
     assert outside.sz == pytest.approx(2 * (1 - outside.z), abs=0.02)
     assert "Upper boundary: response left." in fits.summary()
 
-    target = jax.device_put(make_target(prepare(model, trials)))
+    target = jax.device_put(make_target(prepare(Record.of(model, trials))))
     position = np.random.default_rng(0).normal(0, [1, 1, 2, 10, 30], (200, 1, 5))
     values, box = target.values(position), target.box
     assert 0.99 < (values[..., 4] / (1 - np.abs(2 * values[..., 2] - 1))).max() <= 1

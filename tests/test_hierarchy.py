@@ -18,6 +18,7 @@ from alba_jax.inference.sampling.chain import transported_energy
 from alba_jax.inference.sampling.learning import lesson
 from alba_jax.inference.sampling.target import make_target
 from alba_jax.model.priors import checked_prior, describe
+from alba_jax.model.record import Record
 
 LOWER, UPPER = np.array([-np.inf, 0.1, -np.inf, -1]), np.array([np.inf, np.inf, 2, 3])
 VALUES = {"v[match]": 3, "v[mismatch]": 1, "B": 0.6, "A": 0.5, "t0": 0.2}
@@ -80,7 +81,7 @@ def test_the_log_density_is_the_documented_one(trials, group):
 
 def test_the_transport_has_the_stated_volume_and_lessons_recover_the_gradient(trials):
     model = alba.Model("lba", "v ~ match", "B ~ age", group="correlated", bounds={"A": (0.1, 2)})
-    target, random = make_target(prepare(model, trials)), np.random.default_rng(0)
+    target, random = make_target(prepare(Record.of(model, trials))), np.random.default_rng(0)
     roots, ones = random.normal(0, 3, (3, 5, 5)), np.ones(6)
     centre = np.tile([3, 1, -0.5, -1, -2.2], (3, 1))
     precision = np.array([1, 1, 1, 1e4, 1, 1])

@@ -69,7 +69,7 @@ def test_every_term_is_the_distributions_own(tmp_path):
 
     codes = trials.response.map({"correct": 0, "error": 1}).fillna(-1)
     expected = np.asarray(written_out(np.column_stack([trials.rt, codes]).astype(float)))
-    problem = prepare(model, trials)
+    problem = prepare(Record.of(model, trials))
     given = np.tile(list(values.values()), (2, 1))
     totals = jax.jit(make_target(problem).log_likelihoods)(given)
     np.testing.assert_allclose(totals, np.bincount(trials.subject, expected), rtol=1e-10)

@@ -1,8 +1,10 @@
 """The `alba` command, a thin shell over the Python API."""
 
+import os
 import sys
 from typing import Annotated
 
+import platformdirs
 import typer
 
 import alba_jax as alba
@@ -11,6 +13,8 @@ from alba_jax.cli.judging import compare, plot, summary
 from alba_jax.cli.output import say
 from alba_jax.cli.simulating import simulate
 from alba_jax.errors import InputError
+
+_MOST_CACHED_BYTES = 2**29
 
 app = typer.Typer(
     help="Fit, compare and simulate models of choice and response time.",
@@ -39,7 +43,16 @@ def _common(
     pass
 
 
+def _cache_programs() -> None:
+    """Through JAX's own settings, which it reads when it is loaded. The user's come first."""
+    folder = platformdirs.user_cache_dir("alba_jax", appauthor=False)
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", folder)
+    os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(_MOST_CACHED_BYTES))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
+
+
 def main() -> None:
+    _cache_programs()
     try:
         app()
     except InputError as error:

@@ -1,5 +1,6 @@
 """The log of a passage's mean density, with its derivatives from the same pass over the nodes."""
 
+import functools
 import operator
 from typing import cast
 
@@ -11,7 +12,7 @@ from alba_jax.diffusion.nodes import EFFORT, Effort, StartNodes, TimeNodes, plac
 from alba_jax.diffusion.passage import Passage
 from alba_jax.diffusion.series import Instant, instant
 from alba_jax.numerics.fusion import stored
-from alba_jax.numerics.logspace import log
+from alba_jax.numerics.logspace import exp, log
 
 # A mean and, if they are wanted, its derivatives, in a unit that the caller knows.
 _Mean = tuple[Array, Passage | None]
@@ -20,7 +21,7 @@ _Mean = tuple[Array, Passage | None]
 def _exp(exponent: Array) -> Array:
     """Of an exponent less about its largest value. The limits lie beyond all that counts, and act
     only where the two are so huge that their difference is rounding."""
-    return jnp.exp(jnp.clip(exponent, -50, 40))
+    return exp(jnp.clip(exponent, -50, 40))
 
 
 def _zeros(like: Array, passage: Passage, sloped: bool) -> _Mean:
@@ -100,13 +101,18 @@ def log_mean_and_slopes(
     return shift + log(value), jax.tree.map(lambda x: x / value, slopes)
 
 
-@jax.custom_jvp
-def log_mean_density(passage: Passage) -> Array:
-    return log_mean_and_slopes(passage, EFFORT[passage.time.dtype.name], False)[0]
+def _effort(passage: Passage, rough: bool) -> Effort:
+    return EFFORT["rough" if rough else passage.time.dtype.name]
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
+def log_mean_density(passage: Passage, rough: bool) -> Array:
+    return log_mean_and_slopes(passage, _effort(passage, rough), False)[0]
 
 
 @log_mean_density.defjvp
-def _derivative(primals: tuple[Passage], tangents: tuple[Passage]) -> tuple[Array, Array]:
-    (passage,) = primals
-    log_mean, slopes = log_mean_and_slopes(passage, EFFORT[passage.time.dtype.name], True)
+def _derivative(
+    rough: bool, primals: tuple[Passage], tangents: tuple[Passage]
+) -> tuple[Array, Array]:
+    log_mean, slopes = log_mean_and_slopes(*primals, _effort(*primals, rough), True)
     return log_mean, jax.tree.reduce(operator.add, jax.tree.map(operator.mul, slopes, *tangents))

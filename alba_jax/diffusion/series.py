@@ -19,6 +19,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from alba_jax.numerics.fusion import stored
+from alba_jax.numerics.logspace import exp
 from alba_jax.numerics.normal import PHI_AT_ZERO
 from alba_jax.numerics.polynomial import polynomial
 
@@ -93,7 +94,7 @@ class Instant(NamedTuple):
 
     def _early_series(self, distance: Array) -> _Series:
         base, per_time = self.base, self.per_time
-        behind = jnp.exp(2 * (distance - 1) * per_time)
+        behind = exp(2 * (distance - 1) * per_time)
         ahead = base * base / jnp.maximum(behind, jnp.finfo(base.dtype).tiny ** 0.45)
         weights = {-2: behind, 2: ahead, -4: (behind * base) ** 2, 4: (ahead * base) ** 2}
         count, squares = jnp.ones_like(behind), distance * distance
@@ -127,7 +128,7 @@ def instant(drift: Array, variance: Array | None, time: Array) -> Instant:
     per_time = 1 / time
     per_spread = 1.0 if variance is None else 1 / (1 + variance * time)
     early = time < _SWITCH
-    base = stored(jnp.exp(jnp.where(early, -2 * per_time, -SLOWEST_DECAY * time)))
+    base = exp(jnp.where(early, -2 * per_time, -SLOWEST_DECAY * time))
     coefficients = (
         -time * (0.5 * per_spread * drift * drift + jnp.where(early, 0, SLOWEST_DECAY)),
         per_spread * drift,

@@ -12,7 +12,7 @@ from jax.typing import ArrayLike
 from numpyro.distributions import Distribution
 from numpyro.distributions.util import validate_sample
 
-from alba_jax.distributions import cumulative
+from alba_jax.distributions import bins, cumulative
 from alba_jax.distributions.density import log_density, log_survivor
 from alba_jax.distributions.support import NO_RESPONSE, TrialSupport, split_value
 from alba_jax.numerics.batch import Shape, as_float, cast_floats, float_type
@@ -103,25 +103,33 @@ class DecisionDistribution(Distribution):
         probs = cumulative.choice_probs(self.decision())
         return jnp.broadcast_to(probs, jnp.broadcast_shapes(probs.shape, (*self.t0.shape, 1)))
 
-    def log_bin_probs(self, edges: ArrayLike) -> Array:
+    def log_bin_probs(self, edges: ArrayLike, *, rough: bool = False) -> Array:
         """Log probability of each response with an rt in each bin, of shape [..., N, K + 1].
 
         `edges[..., N, K]` are increasing rts, which may end in inf. The first bin lies below them
-        all, and the last above.
+        all, and the last above. `rough` gives only two or three digits near the data's own
+        quantiles, but is smooth and many times quicker, for the first stage of a search.
         """
+        return self.log_bin_probs_within(-jnp.inf, edges, jnp.inf, rough)
+
+    def log_bin_probs_within(
+        self, first: ArrayLike, edges: ArrayLike, last: ArrayLike, rough: bool
+    ) -> Array:
+        """The same, for rts from `first` to `last`, which have one value a trial."""
         edges = as_float(edges)
         if edges.shape[-2] not in (1, self.n_options):
             raise ValueError(
                 f"edges must have shape [..., {self.n_options}, K], not {edges.shape}."
             )
-        shape = jnp.broadcast_shapes((*self.batch_shape, self.n_options), edges.shape[:-1])
-        edges = jnp.broadcast_to(edges, (*shape, edges.shape[-1]))
-        ends = [(0, 0)] * len(shape) + [(1, 1)]
-        return self._log_bin_probs(jnp.pad(edges, ends, constant_values=(-jnp.inf, jnp.inf)))
+        low, high = (as_float(x)[..., None, None] for x in (first, last))
+        parts = [low, jnp.clip(edges, low, high), high]
+        shape = jnp.broadcast_shapes((*self.batch_shape, self.n_options), parts[1].shape[:-1])
+        parts = [jnp.broadcast_to(x, (*shape, x.shape[-1])) for x in parts]
+        return self._log_bin_probs(jnp.concatenate(parts, -1), rough)
 
-    def _log_bin_probs(self, edges: Array) -> Array:
-        """The same, from edges of the full shape that run from -inf to inf."""
-        return cumulative.log_bin_probs(self.decision(), edges - self.t0[..., None, None])
+    def _log_bin_probs(self, edges: Array, rough: bool) -> Array:
+        """The same, from edges of the full shape, which include both ends."""
+        return bins.log_bin_probs(self.decision(), edges - self.t0[..., None, None], rough)
 
     def quantiles(self, probs: ArrayLike | Sequence[float] = QUANTILES) -> Array:
         """Quantiles of rt given each response, of shape `batch_shape + (N,) + probs.shape`.

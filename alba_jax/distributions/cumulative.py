@@ -16,7 +16,6 @@ from alba_jax.accumulators.finishing_time import inside_time_axis
 from alba_jax.distributions.density import log_density
 from alba_jax.distributions.support import is_option
 from alba_jax.numerics.batch import cast_floats, float_type, pad_axes, reverse_axes
-from alba_jax.numerics.logspace import log_sum_exp
 from alba_jax.numerics.quadrature import PANELS, adapted_edges, panel_rule, point_in_panel
 from alba_jax.numerics.roots import root_in_unit_interval
 from alba_jax.rules.decisions import Decision, Ending
@@ -129,29 +128,6 @@ def defective_cdf(decision: Decision, t: ArrayLike, response: Array) -> Array:
     total = before + _integral(decision, _pick(table.edges, panel), end, response)
     total += table.jump_for(total, lambda x: _pick(x, option))
     return jnp.where((t > 0) & valid, total, jnp.where(jnp.isnan(t), jnp.nan, 0))
-
-
-@jax.jit
-def log_bin_probs(decision: Decision, edges: Array) -> Array:
-    """Between successive `edges[*batch, option, edge]`. Each bin sums its own parts of the panels,
-    so an unlikely one is not lost in a difference."""
-    decision = decision.with_ndim(edges.ndim - 2)
-    decision = cast_floats(decision, float_type((decision, edges)))
-    table = _table(decision)
-    panels = table.edges[..., None, :]
-    edges = jnp.where(edges <= 0, 0, jnp.where(edges == jnp.inf, panels[..., -1:], edges))
-    panels = jnp.broadcast_to(panels, (*edges.shape[:-1], panels.shape[-1]))
-    knots = jnp.sort(jnp.concatenate([panels[..., 1:-1], edges], -1))
-    nodes, weights = panel_rule(knots[..., :-1], knots[..., 1:])
-    response = jnp.arange(decision.size)[:, None, None]
-    logs = log_density(decision.with_own_axes(3), nodes, response)
-    by_panel = log_sum_exp(*(jnp.moveaxis(x, -1, 0) for x in (logs, weights)))
-    starts = jnp.moveaxis(knots[..., :-1, None], -2, 0)
-    inside = (starts >= edges[..., :-1]) & (starts < edges[..., 1:])
-    logs = log_sum_exp(jnp.moveaxis(by_panel, -1, 0)[..., None], inside)
-    probs = lax.stop_gradient(jnp.exp(logs))
-    jump = table.jump_for(jnp.where(edges[..., :-1] == 0, probs, 0), lambda x: x[..., None])
-    return logs + jump / jnp.maximum(probs, jnp.finfo(probs.dtype).tiny ** 0.5)
 
 
 @jax.jit

@@ -59,8 +59,9 @@ class DDM(DecisionDistribution):
         probs = jnp.exp(_log_between(process, 0.0, jnp.inf, jnp.arange(2)))
         return jnp.broadcast_to(probs, (*self.batch_shape, 2))
 
-    def _log_bin_probs(self, edges: Array) -> Array:
+    def _log_bin_probs(self, edges: Array, rough: bool) -> Array:
         process, edges = self.process.with_own_axes(2), edges - self.t0[..., None, None]
+        process.rough = rough
         return _log_between(process, edges[..., :-1], edges[..., 1:], jnp.arange(2)[:, None])
 
 

@@ -105,6 +105,9 @@ class WithLapses(DecisionDistribution):
         self.base, self.lapse, self.rts = base, as_float(lapse), tuple(map(as_float, rts))
         super().__init__(0.0, base.available, validate_args)
 
+    def requirements(self) -> dict[str, Array]:
+        return super().requirements() | self.base.requirements()
+
     def decision(self) -> Any:
         model, (first, last) = self.base.decision(), self.rts
         counts = jnp.ones(model.size, float_type((model, self.lapse)))
@@ -122,8 +125,8 @@ class WithLapses(DecisionDistribution):
         lapse = self.lapse[..., None]
         return (1 - lapse) * self.base.choice_probs() + lapse * self.decision().shares
 
-    def _log_bin_probs(self, edges: Array) -> Array:
+    def _log_bin_probs(self, edges: Array, rough: bool) -> Array:
         lapsing = self.decision()
         by_edge = lapsing.with_own_axes(2)
         guess = lapsing.shares[..., None] * jnp.diff(by_edge.guessed_by(edges))
-        return _mix(self.base.log_bin_probs(edges[..., 1:-1]), guess, by_edge.lapse)
+        return _mix(self.base._log_bin_probs(edges, rough), guess, by_edge.lapse)

@@ -118,13 +118,14 @@ class Observed(Distribution):
         log_seen = jnp.where(hidden, -jnp.inf, self.base.log_prob(value))
         return jnp.where(rt == jnp.inf, log_omitted, log_seen) - log_kept
 
-    def log_bin_probs(self, edges: ArrayLike) -> Array:
+    def log_bin_probs(self, edges: ArrayLike, *, rough: bool = False) -> Array:
         """As for the base, of the responses that are seen."""
-        first, last, _ = (x[..., None, None] for x in self._window())
-        inner = jnp.clip(as_float(edges), first, last)
-        ends = (jnp.broadcast_to(x, (*inner.shape[:-1], 1)) for x in (first, last))
-        logs = self.base.log_bin_probs(jnp.concatenate([next(ends), inner, next(ends)], -1))
-        logs = logs[..., 1:-1] - self.log_shares()[1][..., None, None]
+        first, last, _ = self._window()
+        logs = self.base.log_bin_probs_within(first, edges, last, rough)
+        if not self._keeps_omissions:
+            seen = logs.reshape(*logs.shape[:-2], -1)
+            return logs - log_sum_exp(jnp.moveaxis(seen, -1, 0))[..., None, None]
+        logs = logs - self.log_shares()[1][..., None, None]
         return logs if self.no_go is None else jnp.where(self.no_go[..., None], -jnp.inf, logs)
 
     def choice_probs(self) -> Array:

@@ -96,10 +96,10 @@ class Pooled(DecisionDistribution):
     def choice_probs(self) -> Array:
         return jnp.where(self._members(), self.base.choice_probs()[..., None, :], 0).sum(-1)
 
-    def _log_bin_probs(self, edges: Array) -> Array:
+    def _log_bin_probs(self, edges: Array, rough: bool) -> Array:
         classes = pad_axes(self.classes[..., None], edges.ndim)
-        inner = jnp.take_along_axis(edges[..., 1:-1], classes, -2)
+        inner = jnp.take_along_axis(edges, classes, -2)
         logs, members = jnp.broadcast_arrays(
-            self.base.log_bin_probs(inner)[..., None, :, :], self._members()[..., None]
+            self.base._log_bin_probs(inner, rough)[..., None, :, :], self._members()[..., None]
         )
         return log_sum_exp(jnp.moveaxis(logs, -2, 0), jnp.moveaxis(members, -2, 0))

@@ -46,10 +46,10 @@ class Coordinates(NamedTuple):
         return self.anchor + distance
 
     def slopes(self, position: Floats) -> Floats:
-        """[free coefficient, coordinate] for one subject, by central differences."""
-        steps = _SMALL_STEP * np.eye(len(position))
+        """[subject, free coefficient, coordinate], by central differences."""
+        steps = _SMALL_STEP * np.eye(position.shape[1])[:, None]
         change = self.free_values(position + steps) - self.free_values(position - steps)
-        return change.T / (2 * _SMALL_STEP)
+        return np.moveaxis(change, 0, -1) / (2 * _SMALL_STEP)
 
     def coefficients(self, position: Any) -> Any:
         """Every coefficient of one subject, in JAX."""

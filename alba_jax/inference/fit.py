@@ -2,40 +2,44 @@
 
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
-import jax
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from alba_jax.data.files import FilePath
 from alba_jax.errors import ConvergenceWarning, InputError, check_seed, listing
-from alba_jax.inference.batch import Runner, best_precision
-from alba_jax.inference.fits import Fits, summarise
+from alba_jax.inference.batches.checkpoint import Checkpoint
+from alba_jax.inference.batches.devices import Precision, computing_in, present_precision
+from alba_jax.inference.batches.rounds import Advance, Columns, in_rounds, round_size
+from alba_jax.inference.fits import Fits, describe_trials, summarise
 from alba_jax.inference.newton import Status
+from alba_jax.inference.optima import DEFAULT_STARTS, Searcher, keep_better
 from alba_jax.inference.problem import Problem, prepare
-from alba_jax.inference.search import Found, Job, search
+from alba_jax.inference.search import Found
 from alba_jax.model.model import Model
+from alba_jax.model.record import Record
 from alba_jax.progress import reporting
 
-DEFAULT_STARTS = 4
-_FURTHER_STARTS = 16
-# Differences in log likelihood.
-_SAME_OPTIMUM = 1e-3
-_CLOSE_RIVAL = 2.0
+Objective = Literal["likelihood", "qmp"]
+
+_MOST_STARTS = 1000
 
 
 def fit(
     model: Model,
     trials: pd.DataFrame,
     *,
-    objective: Literal["likelihood", "qmp"] = "likelihood",
+    objective: Objective = "likelihood",
     by: str | Sequence[str] = (),
     starts: int = DEFAULT_STARTS,
     seed: int = 0,
+    precision: Precision = None,
+    checkpoint: FilePath | None = None,
     progress: bool = False,
 ) -> Fits:
-    """Fit a model to each subject by maximum likelihood, in float64 where the device has it.
+    """Fit a model to each subject by maximum likelihood, on every core, device and host that JAX has.
 
     Args:
         model: The model.
@@ -46,40 +50,28 @@ def fit(
         starts: Random starts for each subject. A subject whose best optimum they leave in
             doubt gets 16 more.
         seed: Seed of the starts.
+        precision: By default "float64", where the device has it; or "float32".
+        checkpoint: A file in which to keep the fits as they come, and from which to resume.
         progress: Whether to show progress on standard error.
     """
-    check_seed(seed)
-    if starts < 1:
-        raise InputError(f"starts must be 1 or more, not {starts}.")
-    if objective not in ("likelihood", "qmp"):
-        raise InputError(f"Unknown objective {objective!r}. Choose from: likelihood, qmp.")
-    if by and objective != "qmp":
-        raise InputError("by sets the conditions of QMP. Remove it, or choose the objective qmp.")
-    random, columns = np.random.default_rng(seed), [by] if isinstance(by, str) else by
-    with best_precision():
-        problem = prepare(model, trials, columns if objective == "qmp" else None)
+    bins_by = checked_search(objective, by, starts, seed)
+    record = Record.of(model, trials)
+    with computing_in(precision), ThreadPoolExecutor(1) as beside:
+        settings = "fit", bins_by, starts, seed, present_precision()
+        saved = Checkpoint(checkpoint, record.fingerprint(*settings) if checkpoint else "")
+        problem = prepare(record, bins_by, sketched=True)
+        about_trials = beside.submit(describe_trials, problem)
         with reporting("Compiling", 1, progress):
-            runner = _runner(problem)
+            searcher = Searcher(problem, starts, seed)
 
-    def search_from(count: int, subjects: NDArray[np.intp], description: str) -> Found:
-        jobs = _jobs(problem, random, subjects, count)
-        with reporting(description, len(jobs.subject), progress) as advance:
-            found = runner(jobs, advance)
-        return jax.tree.map(lambda x: x.reshape(len(subjects), count, *x.shape[1:]), found)
+        def work(subjects: range, advance: Advance) -> Columns:
+            return searcher.best(np.array(subjects), advance)._asdict()
 
-    found = search_from(starts, np.arange(len(problem.subjects)), "Searches")
-    best = _best(found)
-    doubtful = np.flatnonzero(_in_doubt(found, best))
-    if len(doubtful):
-        further = search_from(_FURTHER_STARTS, doubtful, "Further searches")
-        both = jax.tree.map(lambda old, new: np.hstack([old[doubtful], new]), found, further)
-        for column, better in zip(best, _best(both), strict=True):
-            column[doubtful] = better
+        count = len(record.subjects)
+        size = round_size(len(record.trials) / count * starts / DEFAULT_STARTS)
+        best = Found(**in_rounds(work, count, size, saved, "Subjects", progress))
+        fits = summarise(*settled_below_responses(problem, best), about_trials.result())
 
-    if model.family.lapses and objective != "qmp":
-        problem = _settle_below_responses(problem, best)
-
-    fits = summarise(problem, best)
     failed = fits.table.subject[~fits.table.converged]
     if len(failed):
         warnings.warn(
@@ -91,50 +83,30 @@ def fit(
     return fits
 
 
-def _runner(problem: Problem) -> Runner:
-    filler = Job(-1, np.zeros(len(problem.design.free)))
-    return Runner(search, problem.design.structure, (problem.packed, problem.coordinates), filler)
+def checked_search(
+    objective: Objective, by: str | Sequence[str], starts: int, seed: int
+) -> list[str] | None:
+    """Returns the further columns that make QMP's conditions, or None for the likelihood."""
+    check_seed(seed)
+    if not 1 <= starts <= _MOST_STARTS:
+        raise InputError(f"starts must be 1 or more, and at most {_MOST_STARTS}, not {starts}.")
+    if objective not in ("likelihood", "qmp"):
+        raise InputError(f"Unknown objective {objective!r}. Choose from: likelihood, qmp.")
+    if by and objective != "qmp":
+        raise InputError("by sets the conditions of QMP. Remove it, or choose the objective qmp.")
+    return None if objective == "likelihood" else [by] if isinstance(by, str) else list(by)
 
 
-def _settle_below_responses(problem: Problem, best: Found) -> Problem:
+def settled_below_responses(problem: Problem, best: Found) -> tuple[Problem, Found]:
     """With lapses and a B of 0, the likelihood drops each time that t0 passes a response.
 
-    A search that stalls at such a step goes on with the step as its wall. `best` is updated.
+    A search that stalls at such a step goes on with the step as its wall.
     """
     stalled = np.flatnonzero(np.isin(best.status, (Status.STALLED, Status.EXHAUSTED)))
-    if not len(stalled):
-        return problem
+    if problem.binned or not problem.design.structure.family.lapses or not len(stalled):
+        return problem, best
     values = problem.coordinates.of_subjects(stalled).free_values(best.position[stalled])
-    with best_precision():
-        problem = problem.walled_above(stalled, values)
-        starts = problem.coordinates.of_subjects(stalled).position(values)
-        found = _runner(problem)(Job(stalled, starts))
-    for column, settled in zip(best, found, strict=True):
-        column[stalled] = settled
-    return problem
-
-
-def _jobs(
-    problem: Problem, random: np.random.Generator, subjects: NDArray[np.intp], count: int
-) -> Job:
-    subject = np.repeat(subjects, count)
-    attempt = np.tile(np.arange(count), len(subjects))
-    values = problem.starts.draw(random, subject, attempt)[:, problem.design.free]
-    return Job(subject, problem.coordinates.of_subjects(subject).position(values))
-
-
-def _in_doubt(found: Found, best: Found) -> NDArray[np.bool_]:
-    """One witness is too few, and where two optima are nearly level a third often lies between."""
-    shortfall = best.log_likelihood[:, None] - np.nan_to_num(found.log_likelihood, neginf=-1e30)
-    witnesses = (shortfall < _SAME_OPTIMUM).sum(1)
-    rivals = (shortfall < _CLOSE_RIVAL).sum(1) - witnesses
-    return (
-        (witnesses < min(2, shortfall.shape[1])) | (rivals > 0) | (best.status != Status.CONVERGED)
-    )
-
-
-def _best(found: Found) -> Found:
-    """Each subject's highest search; among those at one optimum, a converged one."""
-    merit = found.log_likelihood + _SAME_OPTIMUM * (found.status == Status.CONVERGED)
-    index = np.arange(len(merit)), merit.argmax(1)
-    return jax.tree.map(lambda x: x[index], found)
+    walled = problem.walled_above(stalled, values)
+    starts = walled.coordinates.of_subjects(stalled).position(values)
+    gained = keep_better(best, stalled, Searcher(walled, 1, 0).exactly(stalled, starts))
+    return problem.walled_above(stalled[gained], values[gained]), best

@@ -3,7 +3,8 @@
 Each update takes one evaluation and proposes the next point, so a compiled loop holds the
 objective only once. Steps minimise a BFGS model inside the bounds, and shrink until they succeed.
 When the model promises no more, the method asks for the true Hessian. It stops only if that agrees
-that the point is a minimum; otherwise the Hessian becomes the model, and the search goes on.
+that the point is a minimum; otherwise the Hessian becomes the model, and the search goes on. A
+rough search asks for no Hessian, and stops once the model promises less than its slack.
 """
 
 import enum
@@ -17,6 +18,7 @@ from jax import Array, lax
 _LONGEST_STEP = 1.0
 _STEPS_BETWEEN_HESSIANS = 40
 _MOST_HESSIANS = 25
+_MOST_ROUGH_STEPS = 150
 # A curvature this small is a standard error of 300, in coordinates where 1 is a large change.
 FLAT = 1e-5
 
@@ -44,15 +46,20 @@ class NewtonState(NamedTuple):
     status: Array
 
 
-def bounded_newton(lower: Array, upper: Array) -> optax.GradientTransformationExtraArgs:
-    """Minimise within bounds. `update` takes `value`, and a `hessian` if the state wants one."""
-    eps = jnp.finfo(lower.dtype).eps
+def bounded_newton(
+    lower: Array, upper: Array, slack: Array | float = 0.0
+) -> optax.GradientTransformationExtraArgs:
+    """Minimise within bounds. `update` takes `value`, and a `hessian` if the state wants one.
+
+    A state's first `model` can be replaced by one that is known. A `slack` makes the search rough.
+    """
+    eps, rough = jnp.finfo(lower.dtype).eps, jnp.asarray(slack) > 0
 
     def init(params: Array) -> NewtonState:
-        identity, zero = jnp.eye(len(params), dtype=params.dtype), jnp.zeros((), jnp.int32)
+        blank, zero = jnp.zeros(2 * params.shape, params.dtype), jnp.zeros((), jnp.int32)
         unknown = jnp.full((), jnp.inf, params.dtype)
         no = jnp.zeros((), bool)
-        return NewtonState(params, unknown, 0 * params, identity, identity, no, zero, zero, zero)
+        return NewtonState(params, unknown, 0 * params, blank, blank, no, zero, zero, zero)
 
     def update(
         grad: Array, state: NewtonState, params: Array, *, value: Array, hessian: Array
@@ -63,9 +70,9 @@ def bounded_newton(lower: Array, upper: Array) -> optax.GradientTransformationEx
         promised = state.grad @ move
         accepted = finite & (first | measured | (value < state.value + 1e-4 * promised))
         model = jnp.where(
-            first,
-            state.model * jnp.maximum(jnp.abs(grad).max() * 4, 1),
-            jnp.where(accepted & ~measured, _bfgs(state.model, move, turn), state.model),
+            state.model[0, 0] == 0,
+            jnp.eye(len(grad), dtype=grad.dtype) * jnp.maximum(jnp.abs(grad).max() * 4, 1),
+            jnp.where(accepted & ~measured & ~first, _bfgs(state.model, move, turn), state.model),
         )
         retreat = _retreat(promised, value - state.value) * move
         best, value, grad = jax.tree.map(
@@ -83,22 +90,27 @@ def bounded_newton(lower: Array, upper: Array) -> optax.GradientTransformationEx
             accepted, step / jnp.maximum(1, jnp.abs(step).max() / _LONGEST_STEP), retreat
         )
 
-        tolerance = jnp.maximum(1e-9, 10 * eps * (100 + jnp.abs(value)))
-        settled = accepted & (gain < jnp.where(measured, 100, 1) * tolerance) & (least > -FLAT)
-        stuck = ~accepted & ~(jnp.abs(step).max() > 100 * eps**0.8)
+        rounding = eps * (100 + jnp.abs(value))
+        tolerance = jnp.where(
+            measured, jnp.maximum(1e-7, 100 * rounding), jnp.maximum(1e-9 + slack, 2 * rounding)
+        )
+        settled = accepted & (gain < tolerance) & (least > -FLAT)
+        too_short = ~(jnp.abs(step).max() > 100 * eps**0.8) | (rough & (-grad @ step < slack / 10))
+        stuck = ~accepted & too_short
         age = jnp.where(measured, 0, state.age + accepted)
-        wants_hessian = ~measured & (settled | stuck | (age >= _STEPS_BETWEEN_HESSIANS))
-        status = jnp.select(
-            [
-                first & ~finite,
-                measured & settled & (least > FLAT),
-                measured & settled,
-                stuck & (age == 0),
-                measured & (state.hessians >= _MOST_HESSIANS),
-            ],
-            [Status.IMPOSSIBLE, Status.CONVERGED, Status.FLAT, Status.STALLED, Status.EXHAUSTED],
-            Status.RUNNING,
-        ).astype(jnp.int32)
+        wants_hessian = ~measured & ~rough & (settled | stuck | (age >= _STEPS_BETWEEN_HESSIANS))
+        outcomes = [
+            (first & ~finite, Status.IMPOSSIBLE),
+            (rough & (settled | stuck), Status.CONVERGED),
+            (rough & (age >= _MOST_ROUGH_STEPS), Status.EXHAUSTED),
+            (measured & settled & (least > FLAT), Status.CONVERGED),
+            (measured & settled, Status.FLAT),
+            (stuck & (age == 0), Status.STALLED),
+            (measured & (state.hessians >= _MOST_HESSIANS), Status.EXHAUSTED),
+        ]
+        status = jnp.zeros_like(state.status)
+        for reached, outcome in reversed(outcomes):
+            status = jnp.where(reached, int(outcome), status)
         target = best + jnp.where(wants_hessian, 0, step)
         hessians = state.hessians + measured
         new = NewtonState(best, value, grad, model, hessian, wants_hessian, age, hessians, status)
@@ -160,14 +172,25 @@ def _examine(
     return model, curvatures[0], jnp.where(curvatures[0] < -FLAT, 0.3 * sign * down, 0)
 
 
+def _solve(matrix: Array, vector: Array) -> Array:
+    """By elimination, for a positive definite matrix. At these sizes a library's call costs more."""
+
+    def eliminate(index: Array, rows: Array) -> Array:
+        pivot = rows[index] / rows[index, index]
+        is_pivot = jnp.arange(len(rows))[:, None] == index
+        return jnp.where(is_pivot, pivot, rows - rows[:, index, None] * pivot)
+
+    rows, size = jnp.column_stack([matrix, vector]), len(vector)
+    return lax.fori_loop(0, size, eliminate, rows)[:, -1]
+
+
 def _box_step(model: Array, grad: Array, lowest: Array, highest: Array) -> Array:
     """Go towards the model's minimum; on meeting a bound, hold that coordinate and go on."""
 
     def advance(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         step, held, _ = state
         slope = jnp.where(held, 0, grad + model @ step)
-        factor = jnp.linalg.cholesky(_without(model, held))
-        rest = -jax.scipy.linalg.cho_solve((factor, True), slope)
+        rest = -_solve(_without(model, held), slope)
         room = jnp.where(rest > 0, highest, lowest) - step
         shares = jnp.where(rest != 0, jnp.maximum(room / rest, 0), jnp.inf)
         share = jnp.minimum(shares.min(), 1)

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from alba_jax.data.columns import label_text
 from alba_jax.errors import InputError, listing
-from alba_jax.inference.batch import Runner, best_precision, usable_cores
+from alba_jax.inference.batches.devices import computing_in
+from alba_jax.inference.batches.runner import Runner
 from alba_jax.inference.results.draws import coefficient_draws, draws_of
 from alba_jax.inference.results.records import record_of
 from alba_jax.model.design import Structure
@@ -22,7 +23,7 @@ from alba_jax.numerics.tiles import map_on_device
 
 Floats = NDArray[np.float64]
 
-_DRAWS_A_JOB = 200
+_DRAWS_A_JOB = 100
 
 
 def _densities(tile: Tiles, coefficients: Array, structure: Structure) -> Array:
@@ -42,20 +43,21 @@ def chunks(
     `coefficients` is [draw, subject, coefficient], and `wanted` chooses subjects.
     """
     count = len(coefficients)
-    jobs = usable_cores() * -(-count // (_DRAWS_A_JOB * usable_cores()))
+    jobs = -(-count // _DRAWS_A_JOB)
     padded = (np.arange(jobs * -(-count // jobs)) % count).reshape(jobs, -1)
-    with best_precision():
-        design, packed, log_copies = record.merged()
-        filler = 0, coefficients[padded[0], 0]
-        runner = Runner(_under_draws, (design.structure, _densities), packed.tiles, filler, chunk=1)
+    with computing_in():
+        design, packed, log_copies, _ = record.merged()
+        example = 0, coefficients[padded[0], 0]
+        runner = Runner(_under_draws, (design.structure, _densities), packed.tiles, example, most=1)
         if tallies := packed.tallies:
             static = design.structure, Tallies.log_shares
-            tally_runner = Runner(_under_draws, static, tallies.tiles, filler, chunk=1)
+            tally_runner = Runner(_under_draws, static, tallies.tiles, example, most=1)
 
     def of_tile(runner: Runner, tile: int, subject: int) -> Floats:
         values = runner((np.full(jobs, tile), coefficients[padded, subject]))
         return values.reshape(-1, *values.shape[2:])[:count]
 
+    omissions = np.flatnonzero(record.response < 0)
     for subject in (
         range(len(record.subjects)) if wanted is None else np.flatnonzero(wanted).tolist()
     ):
@@ -64,14 +66,14 @@ def chunks(
             # [draw, omitted or kept, tile, cell]
             shares = np.stack([of_tile(tally_runner, tile, subject) for tile in tiles], 2)
             rows, places = (tallies.trials - [tiles[0], 0]).T
-            omitted = np.flatnonzero((record.subject == subject) & (record.response < 0))
+            omitted = omissions[record.subject[omissions] == subject]
             if len(omitted):
                 yield (
                     omitted,
                     np.subtract(*shares[..., rows[omitted], places[omitted]].swapaxes(0, 1)),
                 )
         for tile in range(*packed.first_tile[subject : subject + 2]):
-            real = packed.tiles.real[tile]
+            real = packed.tiles.weights[tile] > 0
             trials = packed.trials[tile][real]
             values = of_tile(runner, tile, subject)[:, real] - log_copies[trials]
             if design.structure.recording.trims:

@@ -16,7 +16,6 @@ from alba_jax.model.bins import bin_trials
 from alba_jax.model.design import Design
 from alba_jax.model.identification import check_identified
 from alba_jax.model.likelihood import Packed
-from alba_jax.model.model import Model
 from alba_jax.model.record import Record
 
 _NEAR_ZERO = 0.01  # in coordinates
@@ -28,28 +27,35 @@ class Problem:
 
     Attributes:
         design: The record's, with its options merged.
+        sketch_of: The subject in `packed` that is its sketch, or else itself.
         fastest: [subject, coefficient]: the least rt among the trials that depend on it, or inf.
         walls: The same, less a margin, for the cells of `t0`; and otherwise inf.
         unused: [subject, free coefficient]: none of the subject's trials depends on it.
         log_copies: What merging options has added to the log likelihood.
-        bins_ids: Under QMP, the names of the subjects' bins. Their lowest edges stand in for rts.
+        binned: Whether the objective is QMP. The lowest edges then stand in for rts.
     """
 
     record: Record
     design: Design
     n_trials: NDArray[np.intp]
     packed: Packed
+    sketch_of: NDArray[np.intp]
     starts: Starts
     coordinates: Coordinates
     fastest: NDArray[np.float64]
     walls: NDArray[np.float64]
     unused: NDArray[np.bool_]
     log_copies: NDArray[np.float64]
-    bins_ids: list[str] | None
+    binned: bool
 
     @property
     def subjects(self) -> pd.Series:
         return self.record.subjects
+
+    @property
+    def tile_size(self) -> int:
+        """Accumulators to evaluate in one tile."""
+        return self.packed.tiles.length * self.design.structure.n_accumulators
 
     def walled_above(self, subjects: NDArray[np.intp], values: NDArray[np.float64]) -> "Problem":
         """With these subjects' walls at the first responses after the t0s among their `values`."""
@@ -59,8 +65,9 @@ class Problem:
             own = np.flatnonzero(record.subject == subject)
             for position, t0 in zip(design.free, row, strict=True):
                 rts = record.rt[own[depends[design.cell_of_trial[own], position]]]
+                after = rts[rts > t0].min(initial=np.inf) * (1 - _wall_margin())
                 if np.isfinite(walls[subject, position]):
-                    walls[subject, position] = rts[rts > t0].min() * (1 - _wall_margin())
+                    walls[subject, position] = min(after, walls[subject, position])
         coordinates = make_coordinates(design, self.starts.typical_sizes(), walls, record.unused())
         # Any B above 0 would put that response before the onset too.
         is_B = [design.coefficients[i].parameter == "B" for i in design.free]
@@ -70,15 +77,16 @@ class Problem:
         return dataclasses.replace(self, walls=walls, coordinates=coordinates)
 
 
-def prepare(model: Model, trials: pd.DataFrame, bins_by: Sequence[str] | None = None) -> Problem:
+def prepare(
+    record: Record, bins_by: Sequence[str] | None = None, sketched: bool = False
+) -> Problem:
     """For the likelihood; or, given further columns that make conditions, for QMP."""
-    record = Record.of(model, trials)
-    trials, rt = record.trials, record.rt
+    model, trials, rt = record.model, record.trials, record.rt
     if bins_by is None:
-        (design, packed, log_copies), limits, bin_ids = record.merged(), rt, None
+        (design, packed, log_copies, sketch_of), limits = record.merged(sketched), rt
     else:
-        design, packed, limits, bin_ids = bin_trials(record, bins_by)
-        log_copies = np.zeros(len(rt))
+        design, packed, limits = bin_trials(record, bins_by)
+        log_copies, sketch_of = np.zeros(len(rt)), np.arange(len(record.subjects))
     subject = record.subject
     starts = Starts(model, design, subject, rt)
     if guesses := design.structure.recording.lapse_rts:
@@ -98,13 +106,14 @@ def prepare(model: Model, trials: pd.DataFrame, bins_by: Sequence[str] | None = 
         design=design,
         n_trials=np.bincount(subject),
         packed=packed,
+        sketch_of=sketch_of,
         starts=starts,
         coordinates=make_coordinates(design, starts.typical_sizes(), walls, unused),
         fastest=fastest,
         walls=walls,
         unused=unused[:, design.free],
         log_copies=np.bincount(subject, log_copies).astype(float),
-        bins_ids=bin_ids,
+        binned=bins_by is not None,
     )
 
 

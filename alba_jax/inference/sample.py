@@ -1,6 +1,5 @@
 """The hierarchical posterior of a model, and draws from its prior."""
 
-import json
 import warnings
 from typing import Any, Literal
 
@@ -15,10 +14,10 @@ from alba_jax.data.files import FilePath
 from alba_jax.data.trials import with_standard_names
 from alba_jax.distributions.box import Box
 from alba_jax.errors import ConvergenceWarning, InputError, check_seed, listing
-from alba_jax.inference.batch import best_precision
+from alba_jax.inference.batches.checkpoint import Checkpoint
+from alba_jax.inference.batches.devices import Precision, computing_in
 from alba_jax.inference.problem import prepare
 from alba_jax.inference.results.draws import draws_tree, flat_names
-from alba_jax.inference.sampling.checkpoint import Checkpoint
 from alba_jax.inference.sampling.diagnostics import MOST_DIVERGENT, Draws, Targets, Verdict
 from alba_jax.inference.sampling.evolution import Evolution
 from alba_jax.inference.sampling.mode import first_surrogate
@@ -30,7 +29,7 @@ from alba_jax.model.ceilings import find_ceilings
 from alba_jax.model.design import Design
 from alba_jax.model.hierarchy import Hierarchy, make_hierarchy
 from alba_jax.model.model import Model
-from alba_jax.model.record import Record, digest
+from alba_jax.model.record import Record
 from alba_jax.progress import reporting
 
 _METHODS: dict[str, type[Nuts] | type[Evolution]] = {"nuts": Nuts, "de": Evolution}
@@ -49,6 +48,7 @@ def sample(
     max_draws: int | None = None,
     target_r_hat: float = 1.01,
     target_ess: float = 400,
+    precision: Precision = None,
     checkpoint: FilePath | None = None,
     progress: bool = False,
 ) -> xr.DataTree:
@@ -64,6 +64,7 @@ def sample(
         max_draws: The cap on each chain's draws: by default 5,000 for NUTS and 2,500 for DE.
         target_r_hat: Every R-hat must be below this.
         target_ess: Every bulk effective sample size must be above this.
+        precision: By default "float64", where the device has it; or "float32".
         checkpoint: A file in which to keep the run as it goes, and from which to resume it.
         progress: Whether to show progress on standard error.
 
@@ -77,13 +78,15 @@ def sample(
     kind, targets = _METHODS[method], Targets(target_r_hat, target_ess)
     max_draws = kind.most_draws if max_draws is None else max_draws
     _check_settings(chains, max_draws, targets)
-    with best_precision():
-        problem = prepare(model, trials)
+    with computing_in(precision):
+        problem = prepare(Record.of(model, trials))
         target = make_target(problem)
-        saved = Checkpoint(checkpoint, _fingerprint(problem.record, seed, method, chains))
+        settings = seed, method, chains, *["float32"] * (precision == "float32")
+        saved = Checkpoint(checkpoint, problem.record.fingerprint(*settings))
+        chains = int(saved.arrays.get("chains", chains or kind.default_chains(target)))
         with reporting("Compiling", 1, progress):
             first = first_surrogate(problem, target, np.random.default_rng([seed, 0]))
-            sampler = kind(target, *first, saved.chains or chains or kind.default_chains(target))
+            sampler = kind(target, *first, chains)
         run, verdict = run_chains(sampler, targets, max_draws, seed, saved, progress)
 
     report = _report(problem.record, target.hierarchy, run, verdict, targets)
@@ -104,16 +107,6 @@ def _check_settings(chains: int | None, max_draws: int, targets: Targets) -> Non
             "The target R-hat must be above 1 and the target ESS 0 or more, "
             f"not {targets.r_hat:g} and {targets.ess:g}."
         )
-
-
-def _fingerprint(record: Record, *settings: object) -> str:
-    """Of all that decides the posterior or the chains' start, and of nothing about this machine."""
-    # NumPyro lists a distribution's numbers in an order that differs from process to process.
-    numbers = [np.ravel(x) for x in jax.tree.leaves(record.model.priors)]
-    arrays = [np.sort(np.concatenate([[], *numbers])), *jax.tree.leaves(record.design.cells)]
-    arrays += [record.design.cell_of_trial, record.subject, record.response, record.rt]
-    text = json.dumps([record.model.settings(), *settings], sort_keys=True, default=int)
-    return digest(text, *(np.asarray(array, float) for array in arrays))
 
 
 def _report(
@@ -155,7 +148,7 @@ def sample_prior(
     trials = with_standard_names(design, {})
     trimmed = model.recording.trims and {"rt", "response"} <= set(trials)
     record = Record.of(model, trials) if trimmed else Record(model, bind(model, trials), trials)
-    with best_precision():
+    with computing_in():
         hierarchy = make_hierarchy(model, record.design, record.subject)
         values = _possible_draws(hierarchy, record.design, draws, jax.random.key(seed))
     return draws_tree("prior", record, hierarchy, Draws(values[None], {}), {"seed": seed})

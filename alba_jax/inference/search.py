@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
+from alba_jax.inference.batches.loops import Loop
 from alba_jax.inference.coordinates import Coordinates
 from alba_jax.inference.newton import NewtonState, Status, bounded_newton
 from alba_jax.model.design import Structure
@@ -17,14 +18,20 @@ Objective = Callable[[Array], tuple[Array, Array]]
 
 
 class Job(NamedTuple):
-    """A search to run; a subject of -1 only fills a batch."""
+    """A search to run. `model` and `slack` are those of `climb`, and `source` has the trials."""
 
     subject: Any
+    source: Any
     start: Any
+    model: Any
+    slack: Any
 
 
 class Found(NamedTuple):
-    """Where a search ended, and the Hessian of minus the log likelihood there, in coordinates."""
+    """Where a search ended, and the Hessian of minus the log likelihood there, in coordinates.
+
+    After a rough search, the Hessian is only an estimate.
+    """
 
     position: Any
     log_likelihood: Any
@@ -33,61 +40,78 @@ class Found(NamedTuple):
     evaluations: Any
 
 
-def search(structure: Structure, shared: tuple[Packed, Coordinates], job: Job) -> Found:
+class _Climb(NamedTuple):
+    position: Array
+    newton: NewtonState
+    probed: Array  # how many of the gradients for a Hessian are known
+    gradients: Array
+    evaluations: Array
+
+
+def search(structure: Structure, shared: tuple[Packed, Coordinates], job: Job) -> Loop:
     packed, coordinates = shared
     coordinates = coordinates.of_subjects(job.subject)
 
     def objective(position: Array) -> tuple[Array, Array]:
         coefficients, pull_back = jax.vjp(coordinates.coefficients, position)
-        value, gradient = log_likelihood_and_gradient(structure, packed, job.subject, coefficients)
+        value, gradient = log_likelihood_and_gradient(
+            structure, packed, job.subject, coefficients, job.source
+        )
         return -value, -pull_back(gradient)[0]
 
-    return climb(objective, job.start, coordinates.lower, coordinates.upper, job.subject >= 0)
+    return climb(objective, job.start, coordinates.lower, coordinates.upper, job.model, job.slack)
 
 
-def climb(objective: Objective, start: Array, lower: Array, upper: Array, wanted: Array) -> Found:
-    """Minimise a function that returns its value and gradient, unless that is not `wanted`."""
-    optimiser = bounded_newton(lower, upper)
+def climb(
+    objective: Objective,
+    start: Array,
+    lower: Array,
+    upper: Array,
+    model: Array | None = None,
+    slack: Array | float = 0.0,
+) -> Loop:
+    """Minimise a function that returns its value and gradient, with one evaluation a step.
 
-    def step(carry: tuple[Array, NewtonState, Array]) -> tuple[Array, NewtonState, Array]:
-        position, state, evaluations = carry
-        count = jnp.where(state.wants_hessian, 2 * len(position) + 1, 1)
-        value, grad, hessian = _probe(objective, position, lower, upper, count)
-        updates, state = optimiser.update(grad, state, position, value=value, hessian=hessian)
-        position = optax.apply_updates(position, updates)
-        return jnp.clip(position, lower, upper), state, evaluations + count
+    A Hessian comes from second-order differences of the exact gradient, taken inwards from the
+    nearer bound. That is as quick as autodiff's, good to about 8 digits, and nothing to compile.
 
-    def running(carry: tuple[Array, NewtonState, Array]) -> Array:
-        return (carry[1].status == Status.RUNNING) & wanted
-
-    _, end, evaluations = lax.while_loop(
-        running, step, (start, optimiser.init(start), jnp.array(0))
-    )
-    return Found(end.best, -end.value, end.hessian, end.status, evaluations)
-
-
-def _probe(
-    objective: Objective, position: Array, lower: Array, upper: Array, count: Array
-) -> tuple[Array, Array, Array]:
-    """The value and gradient; and, if `count` allows every probe, the Hessian.
-
-    It comes from second-order differences of the exact gradient, taken inwards from the nearer
-    bound. That is as quick as autodiff's Hessian, good to about 8 digits, and nothing to compile.
+    Args:
+        model: An estimate of the Hessian at the start; zeros if there is none.
+        slack: If above 0, the search is rough, and may end about that far short.
     """
-    size = len(position)
-    spacing = 0.3 * jnp.finfo(position.dtype).eps ** (1 / 3)
-    above, below = upper - position, position - lower
-    steps = jnp.where(above >= below, spacing, -spacing).astype(position.dtype)
-    probes = position + jnp.concatenate(
-        [jnp.zeros_like(steps)[None], jnp.diag(steps), jnp.diag(2 * steps)]
-    )
+    optimiser, size = bounded_newton(lower, upper, slack), len(start)
+    spacing = 0.3 * jnp.finfo(start.dtype).eps ** (1 / 3)
 
-    def evaluate(index: Array, results: tuple[Array, Array]) -> tuple[Array, Array]:
-        value, grad = objective(probes[index])
-        return results[0].at[index].set(value), results[1].at[index].set(grad)
+    def step(state: _Climb) -> _Climb:
+        position, newton, probed, gradients, evaluations = state
+        steps = jnp.where(upper - position >= position - lower, spacing, -spacing)
+        steps, probing = steps.astype(start.dtype), newton.wants_hessian
+        multiple = jnp.where(probing & (jnp.arange(size) == probed % size), 1 + probed // size, 0)
+        value, grad = objective(position + multiple * steps)
+        gradients = gradients.at[probed].set(grad)
+        probed += probing
 
-    values, grads = lax.fori_loop(
-        0, count, evaluate, (jnp.zeros_like(probes[:, 0]), jnp.zeros_like(probes))
-    )
-    hessian = (4 * grads[1 : size + 1] - grads[size + 1 :] - 3 * grads[0]) / (2 * steps[:, None])
-    return values[0], grads[0], (hessian + hessian.T) / 2
+        def update() -> tuple[Array, NewtonState]:
+            slopes = (4 * gradients[:size] - gradients[size:] - 3 * newton.grad) / steps[:, None]
+            updates, new = optimiser.update(
+                jnp.where(probing, newton.grad, grad),
+                newton,
+                position,
+                value=jnp.where(probing, newton.value, value),
+                hessian=(slopes + slopes.T) / 4,
+            )
+            return jnp.clip(optax.apply_updates(position, updates), lower, upper), new
+
+        probed %= 2 * size
+        moved = lax.cond(probed == 0, update, lambda: (position, newton))
+        return _Climb(*moved, probed, gradients, evaluations + 1)
+
+    def found(state: _Climb) -> Found:
+        end = state.newton
+        hessian = jnp.where(slack > 0, end.model, end.hessian)
+        return Found(end.best, -end.value, hessian, end.status, state.evaluations)
+
+    newton, zero = optimiser.init(start), jnp.zeros((), jnp.int32)
+    newton = newton if model is None else newton._replace(model=model)
+    first = _Climb(start, newton, zero, jnp.zeros((2 * size, size), start.dtype), zero)
+    return Loop(first, step, lambda state: state.newton.status == Status.RUNNING, found)

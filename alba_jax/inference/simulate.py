@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,10 +15,11 @@ from alba_jax.data.columns import label_text, labels, numbers, require_column, w
 from alba_jax.data.trials import subjects, with_standard_names
 from alba_jax.distributions.support import NO_RESPONSE
 from alba_jax.errors import InputError, check_seed, listing, suggestion
-from alba_jax.inference.batch import best_precision
+from alba_jax.inference.batches.devices import Precision, computing_in
+from alba_jax.inference.batches.runner import Runner
 from alba_jax.inference.fits import Fits
 from alba_jax.model.binding import bind
-from alba_jax.model.design import Cells, Design, Structure
+from alba_jax.model.design import Design, Structure
 from alba_jax.model.families.family import stem_of
 from alba_jax.model.model import Model
 from alba_jax.model.ties import with_ties
@@ -27,6 +29,7 @@ Parameters = Mapping[str, float] | pd.DataFrame | Fits
 
 MOST_TRIALS = 50_000_000
 _ACCUMULATORS_AT_ONCE = 2**18
+_BLOCKS_AT_ONCE = 32
 
 
 def make_design(trials: int, subjects: int = 1, **factors: Sequence[object]) -> pd.DataFrame:
@@ -59,6 +62,7 @@ def simulate(
     design: pd.DataFrame,
     *,
     seed: int,
+    precision: Precision = None,
     progress: bool = False,
 ) -> pd.DataFrame:
     """Simulate one trial for each row of a design.
@@ -71,6 +75,7 @@ def simulate(
         design: The columns that the model uses. With a table of parameters and no `subject`
             column here, every subject gets the whole design.
         seed: Seed of the random numbers.
+        precision: By default "float64", where the device has it; or "float32".
         progress: Whether to show progress on standard error.
 
     Returns:
@@ -87,7 +92,8 @@ def simulate(
         trials = table[["subject"]].merge(trials, how="cross")
     bound = bind(model, trials)
     row = _row_of_trial(table, trials)
-    rt, response = draw_trials(bound, trials, _coefficients(bound, table, row), row, seed, progress)
+    values = coefficient_rows(bound, table, row)
+    rt, response = draw_trials(bound, trials, values, row, seed, progress, precision=precision)
     simulated = with_outcomes(trials, bound.responses, rt, response)
     simulated.attrs["options"] = bound.describe_options()
     return simulated
@@ -101,21 +107,20 @@ def draw_trials(
     seed: int,
     progress: bool,
     from_prior: bool = False,
+    precision: Precision = None,
 ) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """An rt and a response for each `row` of `coefficients`, going round and round the trials.
 
     A draw of a prior may put next to no response within the trimming. Its trials are then NaN.
     """
-    chunk = min(len(row), max(1, _ACCUMULATORS_AT_ONCE // design.structure.n_accumulators))
-    draws = []
-    with best_precision(), reporting("Trials", len(row), progress) as advance:
-        for start in range(0, len(row), chunk):
-            index = (start + np.arange(chunk)) % len(row)
-            cells = design.cells.take(design.cell_of_trial[index % len(trials)])
-            drawn = _draw(design.structure, coefficients[row[index]], cells, seed, start)
-            draws.append(np.asarray(drawn, float))
-            advance(min(chunk, len(row) - start))
-    rt, response = np.concatenate(draws)[: len(row)].T
+    block = min(len(row), max(1, _ACCUMULATORS_AT_ONCE // design.structure.n_accumulators))
+    starts = np.arange(0, len(row), block)
+    shared = coefficients, design.cells, design.cell_of_trial, row.astype(np.int32), np.uint32(seed)
+    sizes = {"most": min(len(starts), _BLOCKS_AT_ONCE), "numbers": _ACCUMULATORS_AT_ONCE}
+    with computing_in(precision), reporting("Trials", len(row), progress) as advance:
+        runner = Runner(_draw, (design.structure, block), shared, 0, **sizes)
+        draws = runner(starts, lambda blocks: advance(blocks * len(row) / len(starts)))
+    rt, response = np.asarray(draws, float).reshape(-1, 2)[: len(row)].T
     impossible = np.isnan(rt).reshape(-1, len(trials)).any(0)
     if impossible.any() and from_prior and design.structure.recording.trims:
         count, response = np.isnan(rt).sum(), np.nan_to_num(response, nan=NO_RESPONSE)
@@ -134,7 +139,7 @@ def draw_trials(
 
 def _broken(design: Design, coefficients: NDArray[np.float64], trial: np.intp) -> str:
     cell = design.cells.take(design.cell_of_trial[[trial]])
-    with best_precision():
+    with computing_in():
         needs = design.structure.distribution(jnp.asarray(coefficients), cell).requirements()
         return next(
             (f"There, {need}." for need, holds in needs.items() if not holds.all()),
@@ -149,15 +154,13 @@ def with_outcomes(
     return trials.assign(response=responses.to_numpy(), rt=rt)
 
 
-@jax.jit(static_argnums=0)
-def _draw(
-    structure: Structure, coefficients: Array, cells: Cells, seed: Array, start: Array
-) -> Array:
-    key = jax.random.fold_in(jax.random.key(seed), start)
-    draws = structure.observed(coefficients, cells).sample(key)
-    return jnp.where(
-        draws[:, 0] > structure.distribution(coefficients, cells).t0, draws.T, np.nan
-    ).T
+def _draw(static: tuple[Structure, int], shared: tuple[Any, ...], start: Array) -> Array:
+    """A block's random numbers depend only on where it starts, not on who draws it."""
+    (structure, block), (coefficients, cells, cell_of_trial, row, seed) = static, shared
+    index = (start + jnp.arange(block)) % len(row)
+    trials = coefficients[row[index]], cells.take(cell_of_trial[index % len(cell_of_trial)])
+    draws = structure.observed(*trials).sample(jax.random.fold_in(jax.random.key(seed), start))
+    return jnp.where(draws[:, :1] > structure.distribution(*trials).t0[..., None], draws, np.nan)
 
 
 def check_size(trials: int) -> None:
@@ -194,7 +197,7 @@ def _row_of_trial(table: pd.DataFrame, trials: pd.DataFrame) -> NDArray[np.intp]
     return rows[codes]
 
 
-def _coefficients(
+def coefficient_rows(
     design: Design, table: pd.DataFrame, row: NDArray[np.intp]
 ) -> NDArray[np.float64]:
     """[row of the table, coefficient]."""

@@ -1,5 +1,6 @@
 """Each subject's trials as counts between quantiles, packed for quantile maximum probability."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -26,8 +27,18 @@ class BinTiles(NamedTuple):
     cells: Cells
     bins: losses.Bins
 
+    @property
+    def length(self) -> int:
+        """About as many trials would take as much memory."""
+        return 20 * self.bins.counts[0].size
+
     def log_likelihood(self, coefficients: Array, structure: Structure) -> Array:
         return -losses.qmp(structure.observed(coefficients, self.cells), self.bins)
+
+
+class RoughBinTiles(BinTiles):
+    def log_likelihood(self, coefficients: Array, structure: Structure) -> Array:
+        return -losses.qmp(structure.observed(coefficients, self.cells), self.bins, rough=True)
 
 
 class Binned(NamedTuple):
@@ -35,13 +46,11 @@ class Binned(NamedTuple):
 
     Attributes:
         first_edges: For each trial, the lowest quantile of its condition and response, or inf.
-        ids: For each subject, a name that only the same bins will get.
     """
 
     design: Design
     packed: Packed
     first_edges: NDArray[np.float64]
-    ids: list[str]
 
 
 def bin_trials(record: Record, by: Sequence[str]) -> Binned:
@@ -76,19 +85,20 @@ def bin_trials(record: Record, by: Sequence[str]) -> Binned:
         design.cells.take(design.cell_of_trial[firsts[index, None]]),
         padded._replace(
             counts=padded.counts * real[..., None, None, None],
-            withheld=padded.withheld * real[..., None],
+            withheld=padded.withheld * real[..., None] if bins.withheld.any() else None,
         ),
     )
-    ids = [
-        _id(name, *(x[subject == number] for x in bins[:2]))
-        for number, name in enumerate(record.trials_ids())
-    ]
     first_edges = np.where(
         response < 0, np.inf, bins.edges[condition, 0, response, 0].astype(float)
     )
-    return Binned(design, Packed.of(tiles, tiles_of_subject, None), first_edges, ids)
+    return Binned(design, Packed.of(tiles, tiles_of_subject, None), first_edges)
 
 
-def _id(trials_id: str, edges: NDArray[np.float64], counts: NDArray[np.float64]) -> str:
-    rows = np.concatenate([edges, counts], -1)[counts.any(-1)].astype(float).round(9)
-    return "q" + digest(trials_id, rows[np.lexsort(rows.T)])[:15]
+def bins_ids(record: Record, packed: Packed) -> list[str]:
+    """For each subject, a name that only the same bins will get."""
+    ids = []
+    for name, tiles in zip(record.trials_ids(), itertools.pairwise(packed.first_tile), strict=True):
+        edges, counts = (x[slice(*tiles)] for x in packed.tiles.bins[:2])
+        rows = np.concatenate([edges, counts], -1)[counts.any(-1)].astype(float).round(9)
+        ids.append("q" + digest(name, rows[np.lexsort(rows.T)])[:15])
+    return ids

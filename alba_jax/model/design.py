@@ -38,7 +38,7 @@ class Cells(NamedTuple):
     no_go: Any = None
     deadline: Any = None
 
-    def take(self, index: NDArray[np.intp]) -> "Cells":
+    def take(self, index: Any) -> "Cells":
         return jax.tree.map(lambda x: x[index], self)
 
 
@@ -114,6 +114,10 @@ class Design:
     def free(self) -> NDArray[np.intp]:
         """Positions of the coefficients that are estimated."""
         return np.flatnonzero([c.fixed is None and not c.tied for c in self.coefficients])
+
+    @property
+    def free_names(self) -> list[str]:
+        return [self.coefficients[i].name for i in self.free]
 
     @property
     def held(self) -> NDArray[np.float64]:

@@ -12,7 +12,7 @@ from alba_jax.model.design import Cells, Design, Structure
 _CELLS_AT_ONCE = 2048
 
 
-@jax.jit(static_argnums=0)
+@jax.jit(static_argnums=0, compiler_options={"xla_backend_optimization_level": 0})
 def _sensitivities(structure: Structure, coefficients: Array, cells: Cells) -> Array:
     def invariants(coefficients: Array) -> Array:
         family, values = structure.family, structure.values(coefficients, cells)

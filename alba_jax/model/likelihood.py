@@ -16,29 +16,36 @@ from jax import Array, lax
 from numpy.typing import NDArray
 
 from alba_jax.accumulators.finishing_time import after_start, inside_time_axis
-from alba_jax.model.design import Cells, Design, Structure, distinct_rows
+from alba_jax.model.design import Cells, Design, Structure
+from alba_jax.model.rows import Rows, runs
 from alba_jax.numerics.batch import cast_floats
 from alba_jax.numerics.fusion import stored
-from alba_jax.numerics.tiles import map_on_device, tile_length, trials_last
+from alba_jax.numerics.tiles import map_on_device, on_cpu, tile_length, trials_last
 
 _BLOCK_LENGTHS = (1, 2, 4, 8)
 _VECTOR = 8
 # Rough costs, in evaluations of one accumulator on one trial.
 _COST_OF_BLOCK = 0.7  # for each accumulator
 _COST_OF_TILE = 100
+_COST_OF_LAUNCHES = 1e6  # of an accelerator's kernels, which the subjects share
+_WIDTHS_TO_TRY = 200
 
 
 class Tiles(NamedTuple):
-    """Every array leads with an axis for tiles. Padding repeats a real trial, with `real` False."""
+    """Every array leads with an axis for tiles. Padding repeats a trial, with a weight of 0."""
 
     cells: Cells  # [tile, block, 1, ...]
     rt: Any  # [tile, trial, block]
     response: Any
-    real: Any
+    weights: Any
+
+    @property
+    def length(self) -> int:
+        return self.rt[0].size
 
     def log_likelihood(self, coefficients: Array, structure: Structure) -> Array:
         """Of one tile."""
-        return tile_log_densities(coefficients, structure, self).sum()
+        return (tile_log_densities(coefficients, structure, self) * self.weights).sum()
 
 
 class Packed(NamedTuple):
@@ -50,32 +57,33 @@ class Packed(NamedTuple):
     trials: Any  # where each entry of `tiles.rt` stands in the table
     tallies: "Packed | None" = None  # further terms of the likelihood
 
+    @property
+    def dtype(self) -> Any:
+        return self.tiles.cells.matrices["t0"].dtype
+
     @classmethod
     def of(cls, tiles: Any, tiles_of_subject: NDArray[np.intp], trials: Any) -> "Packed":
         subject_of_tile = np.repeat(np.arange(len(tiles_of_subject)), tiles_of_subject)
         return cls(tiles, np.append(0, tiles_of_subject.cumsum()), subject_of_tile, trials)
 
 
-def pack(
-    design: Design, subject: NDArray[np.intp], rt: NDArray[np.float64], response: NDArray[np.intp]
-) -> Packed:
-    """Lay out the trials that have a response in the blocks and tiles that cost least."""
-    answered, n_subjects = np.flatnonzero(response >= 0), subject.max() + 1
-    run, firsts = distinct_rows(np.column_stack([subject, design.cell_of_trial])[answered])
-    # A fixed order makes the result independent of the order of the file, to the last bit.
-    order = answered[np.lexsort((response[answered], rt[answered], run))]
-    run_lengths, subject_of_run = np.bincount(run), subject[answered[firsts]]
-    block_length, tile_width = _cheapest_layout(design, run_lengths, subject_of_run)
+def pack(design: Design, rows: Rows, uses: NDArray[np.float64]) -> Packed:
+    """Lay out the rows in the blocks and tiles that cost least, given each subject's `uses`."""
+    firsts, run_lengths = runs(rows.subject, rows.cell)
+    subject_of_run = rows.subject[firsts]
+    block_length, tile_width = _cheapest_layout(design, run_lengths, subject_of_run, uses)
 
-    trials, real, blocks_of_run = fold(order, run_lengths, block_length)
-    blocks_of_subject = np.bincount(subject_of_run, blocks_of_run, n_subjects).astype(np.intp)
+    index, real, blocks_of_run = fold(np.arange(len(rows.rt)), run_lengths, block_length)
+    blocks_of_subject = np.bincount(subject_of_run, blocks_of_run, len(uses)).astype(np.intp)
     blocks, real_blocks, tiles_of_subject = fold(
-        np.arange(len(trials)), blocks_of_subject, tile_width
+        np.arange(len(index)), blocks_of_subject, tile_width
     )
-    trials, real = trials[blocks], real[blocks] & real_blocks[..., None]
-    cells = design.cells.take(design.cell_of_trial[trials[..., :1]])
-    by_trial = (x.swapaxes(1, 2) for x in (rt[trials], response[trials].astype(float), real))
-    return Packed.of(Tiles(cells, *by_trial), tiles_of_subject, trials.swapaxes(1, 2))
+    index, real = index[blocks], real[blocks] & real_blocks[..., None]
+    cells = design.cells.take(rows.cell[index[..., :1]])
+    index, real = (np.ascontiguousarray(x.swapaxes(1, 2)) for x in (index, real))
+    response, weights = rows.response[index], rows.weight[index] * real
+    tiles = Tiles(cells, rows.rt[index], response.astype(np.float32), weights.astype(np.float32))
+    return Packed.of(tiles, tiles_of_subject, rows.trial[index])
 
 
 def fold(
@@ -98,26 +106,31 @@ def even_width(lengths: NDArray[np.intp], widest: int) -> int:
 
 
 def _cheapest_layout(
-    design: Design, run_lengths: NDArray[np.intp], subject_of_run: NDArray[np.intp]
+    design: Design,
+    run_lengths: NDArray[np.intp],
+    subject_of_run: NDArray[np.intp],
+    uses: NDArray[np.float64],
 ) -> tuple[int, int]:
     accumulators = design.structure.n_accumulators
+    overhead = _COST_OF_TILE if on_cpu() else max(_COST_OF_TILE, _COST_OF_LAUNCHES / len(uses))
     costs = {}
     for length in _BLOCK_LENGTHS:
-        blocks = np.bincount(subject_of_run, np.ceil(run_lengths / length))
+        blocks = np.bincount(subject_of_run, np.ceil(run_lengths / length), len(uses))
         widest = min(2 * tile_length(accumulators) // length, int(blocks.max()))
-        for width in range(_VECTOR, widest + _VECTOR, _VECTOR):
-            tile_cost = width * accumulators * (length + _COST_OF_BLOCK) + _COST_OF_TILE
-            costs[length, width] = np.ceil(blocks / width).sum() * tile_cost
+        vectors = np.geomspace(1, -(-widest // _VECTOR), _WIDTHS_TO_TRY).round().astype(int)
+        for width in (_VECTOR * np.unique(vectors)).tolist():
+            tile_cost = width * accumulators * (length + _COST_OF_BLOCK) + overhead
+            costs[length, width] = np.ceil(blocks / width) @ uses * tile_cost
     return min(costs, key=costs.__getitem__)
 
 
 def tile_log_densities(coefficients: Array, structure: Structure, tile: Tiles) -> Array:
     distribution = structure.distribution(coefficients, tile.cells)
     # A loop that reads straight from a slice of all the tiles is not vectorised.
-    rt, response, real = (stored(x.astype(tile.rt.dtype)) for x in tile[1:])
+    rt, response, weights = (stored(x.astype(tile.rt.dtype)) for x in tile[1:])
     t, decision = rt - trials_last(distribution.t0), cast_floats(distribution.decision(), rt.dtype)
     log_density = trials_last(decision).log_density(inside_time_axis(t), response)
-    return jnp.where(real > 0, after_start(log_density, t, -jnp.inf), 0)
+    return jnp.where(weights > 0, after_start(log_density, t, -jnp.inf), 0)
 
 
 def _tile_log_likelihood(coefficients: Array, structure: Structure, tile: Any) -> Array:
@@ -125,9 +138,17 @@ def _tile_log_likelihood(coefficients: Array, structure: Structure, tile: Any) -
 
 
 def log_likelihood_and_gradient(
-    structure: Structure, packed: Packed, subject: Array, coefficients: Array
+    structure: Structure,
+    packed: Packed,
+    subject: Array,
+    coefficients: Array,
+    source: Array | None = None,
 ) -> tuple[Array, Array]:
-    """One subject's log likelihood, and its gradient by the coefficients."""
+    """One subject's log likelihood, and its gradient by the coefficients.
+
+    The trials with a response are those of `source`, if that is given, such as a sketch of them.
+    """
+    source = subject if source is None else source
 
     def add_tile(index: Array, total: tuple[Array, Array]) -> tuple[Array, Array]:
         tile = jax.tree.map(lambda x: x[index], packed.tiles)
@@ -137,14 +158,14 @@ def log_likelihood_and_gradient(
     zero = jnp.zeros((), coefficients.dtype), jnp.zeros_like(coefficients)
     if packed.tallies is not None:
         zero = log_likelihood_and_gradient(structure, packed.tallies, subject, coefficients)
-    return lax.fori_loop(packed.first_tile[subject], packed.first_tile[subject + 1], add_tile, zero)
+    return lax.fori_loop(packed.first_tile[source], packed.first_tile[source + 1], add_tile, zero)
 
 
 def _sum_over_tiles(
     function: Callable[..., Any], structure: Structure, packed: Packed, coefficients: Array
 ) -> Any:
     owner = packed.subject_of_tile
-    jobs = coefficients[owner].astype(packed.tiles.cells.matrices["t0"].dtype), packed.tiles
+    jobs = coefficients[owner].astype(packed.dtype), packed.tiles
     parts = map_on_device(lambda job: function(job[0], structure, job[1]), jobs)
     parts = cast_floats(parts, coefficients.dtype)
     sums = jax.tree.map(

@@ -3,8 +3,10 @@
 import dataclasses
 import functools
 import hashlib
+import json
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -21,7 +23,10 @@ from alba_jax.model.likelihood import Packed, pack
 from alba_jax.model.merging import merge_options
 from alba_jax.model.model import Model
 from alba_jax.model.options import option_index
+from alba_jax.model.rows import sorted_rows, with_sketches
 from alba_jax.model.tallies import pack_tallies
+
+_USES_OF_SKETCH = 8  # by a fit, for each use of the trials themselves
 
 
 class Merged(NamedTuple):
@@ -29,11 +34,13 @@ class Merged(NamedTuple):
 
     Attributes:
         log_copies: What merging options has added to each trial's log likelihood.
+        sketch_of: For each subject, the one in `packed` that is its sketch, or else itself.
     """
 
     design: Design
     packed: Packed
     log_copies: NDArray[np.float64]
+    sketch_of: NDArray[np.intp]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -139,15 +146,21 @@ class Record:
         counts = [np.bincount(self.subject, enters[cell]) for enters in self.design.dependence().T]
         return np.stack(counts, -1) == 0
 
-    def merged(self) -> Merged:
+    def merged(self, sketched: bool = False) -> Merged:
         design, response = merge_options(self.design, self.response)
         counts = design.cells.available
         copies = np.ones(len(response))
         if counts is not None and design.cells.wrong is None:
             copies = np.where(response < 0, copies, counts[design.cell_of_trial, response])
-        packed = pack(design, self.subject, self.rt, response)
+        rows = sorted_rows(self.subject, design.cell_of_trial, response, self.rt)
+        sketch_of, uses = np.arange(len(self.subjects)), np.ones(len(self.subjects))
+        if sketched:
+            rows, sketch_of = with_sketches(rows, len(uses))
+            uses = np.append(uses, 0 * uses)
+            uses[sketch_of] += _USES_OF_SKETCH
         tallies = pack_tallies(design, self.subject, response < 0)
-        return Merged(design, packed._replace(tallies=tallies), np.log(copies))
+        packed = pack(design, rows, uses)._replace(tallies=tallies)
+        return Merged(design, packed, np.log(copies), sketch_of)
 
     @functools.cached_property
     def _outcomes(self) -> pd.DataFrame:
@@ -162,12 +175,25 @@ class Record:
         table = self._outcomes.sort_index().assign(**ties)
         return table.sort_values(list(table.columns), kind="stable").index.to_numpy()
 
+    def fingerprint(self, *settings: object) -> str:
+        """Of all that decides a result with these settings, and of nothing about this machine."""
+        outcomes = self.subject, self.response, self.rt
+        return fingerprint(self.model, self.design, outcomes, *settings)
+
     def trials_ids(self) -> list[str]:
         """For each subject, a name that only the same responses and rts will get."""
         table, ends = self._outcomes, np.bincount(self.subject).cumsum()[:-1]
         rts, responses = (np.split(table[name].to_numpy(), ends) for name in ("rt", "response"))
         pairs = zip(rts, responses, strict=True)
         return ["t" + digest(rt, "\n".join(response))[:15] for rt, response in pairs]
+
+
+def fingerprint(model: Model, design: Design, arrays: Any, *settings: object) -> str:
+    # NumPyro lists a distribution's numbers in an order that differs from process to process.
+    numbers = np.sort(np.concatenate([[], *map(np.ravel, jax.tree.leaves(model.priors))]))
+    arrays = jax.tree.leaves([numbers, design.cells, design.cell_of_trial, arrays])
+    text = json.dumps([model.settings(), *settings], sort_keys=True, default=int)
+    return digest(text, *(np.asarray(array, float) for array in arrays))
 
 
 def digest(*parts: NDArray[np.generic] | str) -> str:

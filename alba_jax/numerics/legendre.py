@@ -14,11 +14,16 @@ State = TypeVar("State")
 _ORDERS = np.array([*range(2, 20), *range(20, 40, 2), 40, 44, 48, 56, 64, 80, 96, 128, 192, 256])
 
 
+def gauss_rule(order: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Nodes and weights on [0, 1]."""
+    roots, weights = np.polynomial.legendre.leggauss(order)
+    return (roots + 1) / 2, weights / 2
+
+
 @functools.cache
 def _every_rule() -> NDArray[np.float64]:
     """Rows of (node, weight) on [0, 1], one rule after another."""
-    rules = [np.column_stack(np.polynomial.legendre.leggauss(order)) for order in _ORDERS]
-    return (np.concatenate(rules) + np.array([1, 0])) / 2
+    return np.concatenate([np.column_stack(gauss_rule(order)) for order in _ORDERS])
 
 
 class Legendre(NamedTuple):

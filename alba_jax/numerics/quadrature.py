@@ -11,10 +11,11 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
+from alba_jax.numerics.legendre import gauss_rule
+
 PANELS = 40
 _ORDER = 12
-_ROOTS, _DOUBLE_WEIGHTS = np.polynomial.legendre.leggauss(_ORDER)
-_NODES, _WEIGHTS = (_ROOTS + 1) / 2, _DOUBLE_WEIGHTS / 2
+_ROOTS = 2 * gauss_rule(_ORDER)[0] - 1
 # Turn a panel's weighted values into its two highest Legendre coefficients.
 _HIGHEST = np.polynomial.legendre.legvander(_ROOTS, _ORDER - 1)[:, -2:] * (2 * _ORDER - 1)
 
@@ -34,10 +35,19 @@ def point_in_panel(start: Array, end: Array, share: ArrayLike) -> tuple[Array, A
     return root * root, 2 * root * ((last - first) * (at_start / total) * (at_end / total))
 
 
-def panel_rule(start: Array, end: Array) -> tuple[Array, Array]:
+def panel_rule(start: Array, end: Array, order: int = _ORDER) -> tuple[Array, Array]:
     """Nodes and weights for the integral from `start` to `end`, along a new last axis."""
-    nodes, stretch = point_in_panel(start[..., None], end[..., None], _NODES.astype(start.dtype))
-    return nodes, stretch * _WEIGHTS.astype(start.dtype)
+    shares, weights = (x.astype(start.dtype) for x in gauss_rule(order))
+    nodes, stretch = point_in_panel(start[..., None], end[..., None], shares)
+    return nodes, stretch * weights
+
+
+def panel_error(terms: Array) -> Array:
+    """Of the sum of a panel's weighted values, by their two highest Legendre coefficients."""
+    roughness = jnp.abs((terms[..., None] * _HIGHEST.astype(terms.dtype)).sum(-2)).sum(-1)
+    # The rule is exact to twice the degree of those coefficients.
+    root = jnp.sqrt(jnp.minimum(1, roughness / (terms.sum(-1) + jnp.finfo(terms.dtype).tiny)))
+    return roughness * root * jnp.sqrt(root)
 
 
 def adapted_edges(
@@ -54,10 +64,7 @@ def adapted_edges(
         nodes, weights = panel_rule(edges[:-1], edges[1:])
         terms = densities(nodes) * weights
         masses = terms.sum(-1)
-        roughness = jnp.abs((terms[..., None] * _HIGHEST.astype(dtype)).sum(-2)).sum(-1)
-        # The rule is exact to twice the degree of those coefficients.
-        errors = roughness * jnp.minimum(1, roughness / (masses + tiny)) ** 0.75
-        return masses.T, errors.T, jnp.abs(masses.sum(0) + jnp.diff(survivor(edges)))
+        return masses.T, panel_error(terms).T, jnp.abs(masses.sum(0) + jnp.diff(survivor(edges)))
 
     def halve_worst(count: Array, panels: tuple[Array, ...]) -> tuple[Array, ...]:
         starts, ends, masses, errors, missed = panels

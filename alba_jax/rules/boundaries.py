@@ -25,8 +25,10 @@ class FirstBoundary(Decision):
     A variability that is the plain number 0 is left out of the computation.
     """
 
+    static = ("rough",)
     size = 2
     may_never_finish = False
+    rough = False  # whether means are taken with a few nodes only
     v: Array
     a: Array
     z: Array
@@ -83,11 +85,11 @@ class FirstBoundary(Decision):
         passage = self._passage(response, t)._replace(
             duration=duration * time_unit, weights=weights
         )
-        return log_mean_density(passage) + log(time_unit)
+        return log_mean_density(passage, self.rough) + log(time_unit)
 
     def log_density(self, t: Array, response: Array) -> Array:
         if self.st0 is None:
-            return log_mean_density(self._passage(response, t)) + log(self._units()[1])
+            return log_mean_density(self._passage(response, t), self.rough) + log(self._units()[1])
         whole = t > self.st0
         duration = jnp.where(whole, self.st0, t)
         log_share = log(jnp.where(whole, 1, t) / jnp.where(whole, 1, self.st0))
@@ -110,7 +112,10 @@ class FirstBoundary(Decision):
             (end - ramp, ramp, top, 0 * top),
         ]
         stacked = [jnp.stack(jnp.broadcast_arrays(*x, top)[:3]) for x in zip(*pieces, strict=True)]
-        logs, lengths = lax.map(lambda piece: self._piece(response, *piece), stacked)
+        if self.rough:
+            logs, lengths = self._piece(response, *stacked)
+        else:  # each gets only as many nodes as it needs
+            logs, lengths = lax.map(lambda piece: self._piece(response, *piece), stacked)
         # Summed outside the logs, so that a piece of length 0 keeps its derivative.
         shift = lax.stop_gradient((logs + log(lengths)).max(0))
         return shift + log((lengths * jnp.exp(logs - shift)).sum(0))

@@ -14,7 +14,7 @@ from jax import Array, lax
 from numpy.typing import NDArray
 
 from alba_jax.errors import InputError
-from alba_jax.inference.batch import Runner
+from alba_jax.inference.batches.runner import Runner
 from alba_jax.inference.sampling.diagnostics import Draws
 from alba_jax.inference.sampling.target import Position, Target
 from alba_jax.inference.sampling.transport import Surrogate, rough_variances, transport
@@ -131,7 +131,7 @@ def _evolve(_: None, target: Target, job: tuple[_Chains, Array]) -> tuple[_Chain
 
 
 class Evolution:
-    """Make and use it under `best_precision`. A draw is kept after every 20 iterations."""
+    """Make and use it under `computing_in`. A draw is kept after every 20 iterations."""
 
     warm_up_draws = _BURN_IN // _THINNING
     fewest_draws = 100
@@ -149,8 +149,8 @@ class Evolution:
                 f"this model, not {chains}."
             )
         self._target, self._first, self._chains = target, (surrogate, centre), chains
-        filler = self.start(np.random.default_rng(0)).chains, np.zeros(2, np.uint32)
-        self._runner = Runner(_evolve, None, target, filler, chunk=1)
+        example = self.start(np.random.default_rng(0)).chains, np.zeros(2, np.uint32)
+        self._runner = Runner(_evolve, None, target, example, most=1)
 
     def start(self, random: np.random.Generator) -> State:
         """Chains start from the surrogate. Their first possible proposals are all accepted."""

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from numpyro.distributions import biject_to
 
 from alba_jax.errors import InputError, listing
-from alba_jax.inference.batch import Runner
+from alba_jax.inference.batches.loops import Loop
+from alba_jax.inference.batches.runner import Runner
 from alba_jax.inference.problem import Problem
 from alba_jax.inference.sampling.learning import USUAL_POWER, never_negative, outer
 from alba_jax.inference.sampling.target import Target
@@ -50,7 +51,7 @@ class _Mode(NamedTuple):
     log_density: Any
 
 
-def _find_mode(_: None, target: Target, job: _Job) -> _Mode:
+def _find_mode(_: None, target: Target, job: _Job) -> Loop:
     hierarchy, box = target.hierarchy, target.box.row(job.subject)
 
     def prior(position: Array) -> Array:
@@ -75,8 +76,13 @@ def _find_mode(_: None, target: Target, job: _Job) -> _Mode:
     start = box.position(jnp.clip(linked, box.lower + box.knee / 10, box.upper - box.knee / 10))
     start = jnp.where(jnp.isfinite(start), start, 0)  # it lay above a ceiling
     edge = jnp.full_like(start, _FURTHEST)
-    found = climb(objective, start, -edge, edge, job.subject >= 0)
-    return _Mode(found.position, natural(found.position), found.hessian, found.log_likelihood)
+    loop = climb(objective, start, -edge, edge)
+
+    def mode(state: Any) -> _Mode:
+        found = loop.result(state)
+        return _Mode(found.position, natural(found.position), found.hessian, found.log_likelihood)
+
+    return loop._replace(result=mode)
 
 
 def first_surrogate(
@@ -88,7 +94,8 @@ def first_surrogate(
     mu_range, sd_range = (_quantiles(target, s) for s in (hierarchy.mu_sites, hierarchy.sd_sites))
     prior_mean, prior_sd = mu_range[2], (mu_range[3] - mu_range[1]) / 2
     ones = np.ones(len(hierarchy.varying))
-    runner = Runner(_find_mode, None, target, _Job(-1, ones, ones, ones))
+    sizes = {"most": _STARTS * len(subjects), "numbers": problem.tile_size}
+    runner = Runner(_find_mode, None, target, _Job(0, ones, ones, ones), looping=True, **sizes)
 
     mu, sd = prior_mean, sd_range[2]
     width = np.sqrt(sd**2 + loadings**2 @ prior_sd**2)

@@ -6,7 +6,8 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from alba_jax.inference.batch import Runner, usable_cores
+from alba_jax.inference.batches.devices import on_first_host, usable_cores
+from alba_jax.inference.batches.runner import Runner
 from alba_jax.inference.sampling import chain
 from alba_jax.inference.sampling.chain import Trace, Tuning
 from alba_jax.inference.sampling.diagnostics import Draws
@@ -60,7 +61,7 @@ class State(NamedTuple):
 
 
 class Nuts:
-    """Make and use it under `best_precision`."""
+    """Make and use it under `computing_in`."""
 
     warm_up_draws = int(_WINDOW_ENDS[-1])
     fewest_draws = 300
@@ -68,15 +69,16 @@ class Nuts:
 
     @staticmethod
     def default_chains(target: Target) -> int:
-        return min(max(4, usable_cores()), 16) if on_cpu() else 32
+        return min(max(4, on_first_host(usable_cores())), 16) if on_cpu() else 32
 
     def __init__(self, target: Target, surrogate: Surrogate, centre: Floats, chains: int) -> None:
         self._target, self._centre, self._chains = target, centre, chains
         ridges = no_ridges(surrogate.frame.centre.shape)
         self._first = Tuning(surrogate, ridges, rough_variances(target), 0.2)
         depths = np.zeros(chain.MOST_DRAWS + 1, int)
-        filler = chain.Job(centre, np.zeros(2, np.uint32), -1, depths, self._first)
-        self._runner = Runner(chain.run_chain, None, target, filler, 1 if on_cpu() else chains)
+        example = chain.Job(centre, np.zeros(2, np.uint32), -1, depths, self._first)
+        numbers = target.packed.tiles.rt.size * target.structure.n_accumulators
+        self._runner = Runner(chain.run_chain, None, target, example, most=chains, numbers=numbers)
 
     def start(self, random: np.random.Generator) -> State:
         shape = self._chains, len(self._centre)

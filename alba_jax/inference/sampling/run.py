@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import numpy as np
 
-from alba_jax.inference.sampling.checkpoint import Checkpoint
+from alba_jax.inference.batches.checkpoint import Checkpoint
 from alba_jax.inference.sampling.diagnostics import MOST_DIVERGENT, Draws, Targets, Verdict, judge
 from alba_jax.progress import reporting
 
@@ -58,7 +58,8 @@ def run_chains(
     def advance(to: Run) -> None:
         nonlocal run
         run = to._replace(calls=run.calls + 1)
-        checkpoint.save(run, chains)
+        if checkpoint.due:
+            checkpoint.save(run, chains=chains)
 
     def next_random() -> np.random.Generator:
         return np.random.default_rng([seed, int(run.calls)])
@@ -84,7 +85,7 @@ def run_chains(
 
         verdict = judge(run.draws)
         if verdict.enough(targets) or run.length >= max_draws:
-            checkpoint.save(run, chains, now=True)
+            checkpoint.save(run, chains=chains)
             return run, verdict
         so_far = f" (R-hat {verdict.r_hat:.3f}, ESS {verdict.ess:.0f})"
         advance(run._replace(goal=25 * math.ceil(run.length * _GROWTH / 25)))

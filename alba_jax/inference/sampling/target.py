@@ -22,6 +22,7 @@ from alba_jax.model.hierarchy import SUBJECTS, Group, Hierarchy, make_hierarchy
 from alba_jax.model.likelihood import Packed, subject_log_likelihoods
 from alba_jax.model.model import Model
 from alba_jax.model.priors import CORRELATION
+from alba_jax.model.record import Record
 from alba_jax.numerics.batch import cast_floats
 
 _KNEE = 0.1  # of a typical value, or of a unit of a log
@@ -175,4 +176,4 @@ def numpyro_model(model: Model, trials: pd.DataFrame) -> Callable[[], dict[str, 
     `subjects`, which is [subject, coefficient] on the natural scale; and the factor `trials`. It
     returns the columns of `subjects` by name. Subjects are in the sorted order of their labels.
     """
-    return jax.device_put(make_target(prepare(model, trials))).model
+    return jax.device_put(make_target(prepare(Record.of(model, trials)))).model

@@ -1,0 +1,1 @@
+"""Many independent jobs, spread over cores, devices and hosts."""

@@ -1,0 +1,70 @@
+"""Responses in a fixed order, and sketches of them on which to search cheaply."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+# The error of a sketch's log likelihood goes as n / points**2, so this keeps it near 1.
+_POINTS_BY_ROOT = 1.3
+# The fastest responses decide t0, so they stay as they are.
+_KEPT_FASTEST = 3
+_LARGEST_USEFUL_SHARE = 0.7
+
+
+class Rows(NamedTuple):
+    """Sorted by the first four. A row stands for `weight` trials, from `trial` of the table on."""
+
+    subject: Any
+    cell: Any
+    response: Any
+    rt: Any
+    weight: Any
+    trial: Any
+
+
+def sorted_rows(
+    subject: NDArray[np.intp],
+    cell: NDArray[np.intp],
+    response: NDArray[np.intp],
+    rt: NDArray[np.float64],
+) -> Rows:
+    """Of the trials with a response. The order of the file then affects no result, by any bit."""
+    answered = np.flatnonzero(response >= 0)
+    by_rt = answered[rt[answered].argsort()]
+    keys = subject[by_rt], cell[by_rt], response[by_rt]
+    run = np.ravel_multi_index(keys, [x.max(initial=0) + 1 for x in keys])
+    # NumPy sorts short integers in linear time.
+    order = by_rt[run.astype(np.min_scalar_type(run.max(initial=0))).argsort(kind="stable")]
+    return Rows(subject[order], cell[order], response[order], rt[order], np.ones(len(order)), order)
+
+
+def runs(*keys: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Where each run of equal keys begins, and its length."""
+    firsts = np.flatnonzero(np.any([np.diff(key, prepend=-1) != 0 for key in keys], 0))
+    return firsts, np.diff(firsts, append=len(keys[0]))
+
+
+def with_sketches(rows: Rows, subjects: int) -> tuple[Rows, NDArray[np.intp]]:
+    """Adds a sketch of each subject as a further subject, and says which that is.
+
+    In a sketch, neighbouring rts of one cell and response become one row at their mean, fewer of
+    them in the tails. A subject that this would hardly shrink is its own sketch.
+    """
+    firsts, lengths = runs(*rows[:3])
+    length, rank = np.repeat(lengths, lengths), np.arange(len(rows.rt)) - np.repeat(firsts, lengths)
+    angle = np.arcsin(np.sqrt((rank + 0.5) / length)) / (np.pi / 2)
+    group = _KEPT_FASTEST + (angle * np.ceil(_POINTS_BY_ROOT * np.sqrt(length))).astype(np.intp)
+    begins = np.flatnonzero((rank <= _KEPT_FASTEST) | (np.diff(group, prepend=-1) != 0))
+    weight = np.diff(begins, append=len(rank))
+    sketch = Rows._make(x[begins] for x in rows)._replace(
+        rt=np.add.reduceat(rows.rt, begins) / weight, weight=weight
+    )
+
+    short, full = (np.bincount(x.subject, minlength=subjects) for x in (sketch, rows))
+    useful = short < _LARGEST_USEFUL_SHARE * full
+    sketch_of = np.where(useful, subjects, 0) + np.arange(subjects)
+    kept = useful[sketch.subject]
+    sketch = sketch._replace(subject=sketch_of[sketch.subject])
+    both = (np.concatenate([x, added[kept]]) for x, added in zip(rows, sketch, strict=True))
+    return Rows._make(both), sketch_of
