@@ -23,6 +23,8 @@ from .errors import InputError as InputError
 from .inference.compare import compare as compare
 from .inference.fit import fit as fit
 from .inference.fits import Fits as Fits
+from .inference.many import ManyFits as ManyFits
+from .inference.many import fit_many as fit_many
 from .inference.pointwise import log_likelihood as log_likelihood
 from .inference.predict import predict as predict
 from .inference.results.draws import summary as summary
@@ -41,5 +43,9 @@ from .rules.groups import all_of as all_of
 from .rules.groups import any_of as any_of
 from .rules.k_of import k_of as k_of
 from .rules.stopping import Contests as Contests
+from .studies.landscape import landscape as landscape
+from .studies.mimicry import Landscape as Landscape
+from .studies.recover import recover as recover
+from .studies.recovery import Recovery as Recovery
 
 __version__: str

@@ -5,15 +5,29 @@ import importlib
 import os
 import platform
 
-SECTIONS = ("accuracy", "likelihoods", "diffusion", "simulation", "fits", "posteriors")
+SECTIONS = (
+    "accuracy",
+    "likelihoods",
+    "costs",
+    "diffusion",
+    "simulation",
+    "fits",
+    "real_fits",
+    "cores",
+    "posteriors",
+)
+# These are long, so they run only on request.
 STUDIES = (
+    "interfaces",
+    "resuming",
+    "landscapes",
     "convergence",
     "calibration",
     "comparison",
     "scaling",
     "recording",
     "sizes",
-)  # long, so only on request
+)
 
 
 def main():

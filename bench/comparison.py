@@ -1,8 +1,8 @@
 """Whether `compare` finds the rule behind data simulated from the manuscript's Table 3."""
 
 import alba_jax as alba
-from bench import designs
 from bench.report import heading, row
+from examples.papers import designs
 
 
 def run(quick):

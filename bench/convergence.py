@@ -3,9 +3,10 @@
 import time
 
 import alba_jax as alba
-from bench import designs
-from bench.fits import MODEL, RAFIEI, RATINGS
+from bench.fits import MODEL
+from bench.real_fits import RAFIEI, RATINGS
 from bench.report import SHARED, heading, row
+from examples.papers import designs
 
 
 def real(name, model):

@@ -1,7 +1,5 @@
-"""Whole fits of an LBA with `v ~ match` and `B ~ instruction`, and of the ALBA on real data."""
+"""Whole fits of an LBA with `v ~ match` and `B ~ instruction`."""
 
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -11,7 +9,7 @@ import pandas as pd
 
 import alba_jax as alba
 from bench import rtdists, textbook
-from bench.report import SHARED, heading, row, timed
+from bench.report import SHARED, heading, row, timed, whole_process
 
 FORMULAS = ("v ~ match", "B ~ instruction")
 MODEL = alba.Model("lba", *FORMULAS)
@@ -23,9 +21,7 @@ RANGES = {
     "A": (0.3, 1.2),
     "t0": (0.15, 0.35),
 }
-PEER_SAMPLE = 20  # subjects
-RAFIEI = ("B ~ instruction", "nu ~ difficulty")
-RATINGS = ["rating_1", "rating_2", "rating_3"]
+PEER_SAMPLE = 40  # subjects
 
 
 def simulated(subjects, trials):
@@ -37,22 +33,27 @@ def simulated(subjects, trials):
 
 
 def command_line(trials):
+    """With an empty cache of programs, and again with the cache that it left."""
     with tempfile.TemporaryDirectory() as folder:
-        data, out = Path(folder) / "trials.csv", Path(folder) / "fits.csv"
+        data, out, results = Path(folder) / "trials.csv", Path(folder) / "fits.csv", {}
         trials.to_csv(data, index=False)
-        command = [sys.executable, "-m", "alba_jax", "fit", data, "--model", "lba", "--out", out]
+        command = ["-m", "alba_jax", "fit", data, "--model", "lba", "--out", out]
         command += [f"--formula={formula}" for formula in FORMULAS]
-        seconds, _ = timed(lambda: subprocess.run(command, check=True, capture_output=True))
-        return seconds, pd.read_csv(out).log_likelihood.to_numpy()
+        for state in ("empty", "warm"):
+            seconds, _ = timed(lambda: whole_process(*command, cache=Path(folder) / "cache"))
+            results[f"`alba fit`, {state} cache"] = seconds, pd.read_csv(out).log_likelihood.values
+        return results
 
 
 def compare(title, trials, peer_subjects):
-    def fit():
-        return alba.fit(MODEL, trials).table.log_likelihood.to_numpy()
+    def fit(**settings):
+        return alba.fit(MODEL, trials, **settings).table.log_likelihood.to_numpy()
 
     jax.clear_caches()
     results = {"`fit`, first call": timed(fit), "`fit`, later calls": timed(fit)}
-    results["`alba fit`, whole process"] = command_line(trials)
+    results["`fit` in float32, first call"] = timed(lambda: fit(precision="float32"))
+    results["`fit` with 50 other starts"] = timed(lambda: fit(starts=50, seed=1))
+    results |= command_line(trials)
     sample = trials[trials.subject <= peer_subjects]
     first, again = (timed(textbook.lba_fits, sample) for _ in "12")
     results |= {"textbook JAX, first call": first, "textbook JAX, later calls": again}
@@ -68,28 +69,13 @@ def compare(title, trials, peer_subjects):
         each, gain = seconds / len(optima), optima - best[: len(optima)]
         ratio = peer_seconds / len(peer_optima) / each
         misses = (~(gain > -0.01)).sum(), (gain > 0.01).sum()
-        row(name, len(optima), f"{seconds:.1f}", f"{each * 1e3:,.0f}", f"{ratio:.1f}x", *misses)
-
-
-def alba_fits():
-    columns = ("rule", "s, with compiling", "converged", "most gained by 50 more starts")
-    heading("The ALBA on real data", "data", *columns)
-    for name, formulas, inputs in (("krajbich2011", (), RATINGS), ("rafiei2024", RAFIEI, None)):
-        trials = alba.read_trials(SHARED / "data" / f"{name}.csv")
-        for rule in ("win_all", "lose_all", "lose_one"):
-            model = alba.Model("alba", *formulas, rule=rule, inputs=inputs)
-            seconds, fits = timed(alba.fit, model, trials)
-            more = alba.fit(model, trials, starts=50, seed=1)
-            gain = (more.table.log_likelihood - fits.table.log_likelihood).max()
-            converged = f"{fits.table.converged.sum()} of {len(fits.table)}"
-            row(name, rule, f"{seconds:.1f}", converged, f"{gain:.0e}")
+        row(name, len(optima), f"{seconds:.1f}", f"{each * 1e3:,.1f}", f"{ratio:.1f}x", *misses)
 
 
 def run(quick):
-    subjects, trials = (2, 400) if quick else (1000, 600)
+    subjects, trials = (2, 400) if quick else (2000, 600)
     title = f"Fitting {subjects:,} simulated subjects of {trials} trials"
     compare(title, simulated(subjects, trials), PEER_SAMPLE)
     if not quick and (SHARED / "data").is_dir():
         forstmann = alba.read_trials(SHARED / "data" / "forstmann2008.csv")
         compare("Fitting forstmann2008", forstmann, PEER_SAMPLE)
-        alba_fits()

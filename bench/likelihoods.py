@@ -69,12 +69,13 @@ def run(quick):
 
     if not quick:
         heading("Value and gradient, other inputs", "case", *columns)
-        for model, options in (("lba", 2), ("win_all", 3), ("lose_all", 9), ("rdm", 2)):
+        for model, options in MODELS[:-2]:
             cases = {
-                "drifts differ by trial": {"trials": trials, "by_trial": True},
                 "float32": {"trials": trials, "dtype": np.float32},
                 "200 trials": {"trials": 200},
             }
+            if (model, options) in (("lba", 2), ("win_all", 3), ("lose_all", 9)):
+                cases["drifts differ by trial"] = {"trials": trials, "by_trial": True}
             for name, case in cases.items():
                 compare(f"{model}, N = {options}, {name}", model, problem(model, options, **case))
 

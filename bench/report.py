@@ -1,15 +1,18 @@
 """Timing, and tables in Markdown."""
 
+import contextlib
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import jax
 import numpy as np
 
-SHARED = Path(os.environ.get("ALBA_SHARED", Path(__file__).parents[2] / "shared"))
+ROOT = Path(__file__).parents[1]
+SHARED = Path(os.environ.get("ALBA_SHARED", ROOT.parent / "shared"))
 
 # A process starts with its parent's peak memory as its own, so its parent must be a small one.
 _LAUNCHER = """
@@ -27,14 +30,30 @@ def timed(function, *arguments):
     return time.perf_counter() - start, result
 
 
-def whole_process(*arguments):
-    """Run Python on these arguments. Returns its CPU seconds and its peak memory in GiB."""
+def whole_process(*arguments, cache=None):
+    """Run Python on these arguments. Returns its CPU seconds and its peak memory in GiB.
+
+    Its cache of compiled programs is the given folder, or else an empty one.
+    """
     command = [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
-    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    with tempfile.TemporaryDirectory() as empty:
+        settings = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache or empty)}
+        done = subprocess.run(command, cwd=ROOT, env=settings, capture_output=True, text=True)
     status, seconds, memory = map(float, done.stdout.split())
     if status not in (0, 3):  # 3 is a posterior that did not converge
         raise RuntimeError(done.stderr)
     return seconds, memory / (2**30 if sys.platform == "darwin" else 2**20)
+
+
+@contextlib.contextmanager
+def on_all_cores():
+    """For the processes that are started meanwhile, and for new threads."""
+    pinned = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, os.sched_getaffinity(os.getppid()))
+    try:
+        yield len(os.sched_getaffinity(0))
+    finally:
+        os.sched_setaffinity(0, pinned)
 
 
 def compiled(function, *arguments):

@@ -52,8 +52,7 @@ fits <- function() {
     fastest <- min(trials$rt)
     -nlminb(c(3, 1, 0.6, fastest / 2, rep(0.6, max(level))), loss,
             lower = c(-Inf, -Inf, 1e-4, 0, rep(1e-4, max(level))),
-            upper = c(Inf, Inf, Inf, fastest, rep(Inf, max(level))),
-            control = list(iter.max = 1000, eval.max = 2000))$objective
+            upper = c(Inf, Inf, Inf, fastest, rep(Inf, max(level))))$objective
   }
   elapsed <- seconds(optima <- sapply(split(table, table$subject), fit_subject))
   c(elapsed, optima)
@@ -80,6 +79,34 @@ diffusion_cdf <- function() {
 
 diffusion_simulation <- function() {
   median(replicate(3, seconds(diffusion(rdiffusion, table$trials, table))))
+}
+
+# One simplex for each data set, on QMP. The table has a row a bin, and the starts as start_1, ...
+qmp_fits <- function() {
+  lba_cdf <- function(p, cell, rt) {
+    v <- p[cell$difficulty[1]]
+    B <- p[6 + cell$emphasis[1]]
+    pLBA(rt, cell$response[1], A = p[4], b = p[4] + B, t0 = p[5], mean_v = c(v, 1 - v), sd_v = p[6],
+         args.dist = list(posdrift = FALSE), silent = TRUE)
+  }
+  diffusion_cdf <- function(p, cell, rt) {
+    pdiffusion(rt, c("upper", "lower")[cell$response[1]], v = p[cell$difficulty[1]], sv = p[4],
+               t0 = p[5], sz = p[6], a = p[6 + cell$emphasis[1]],
+               st0 = if (cell$st0[1]) p[length(p)] else 0)
+  }
+  fit <- function(bins) {
+    cdf <- if (bins$model[1] == "LBA") lba_cdf else diffusion_cdf
+    cells <- split(bins, bins[c("difficulty", "emphasis", "response")], drop = TRUE)
+    loss <- function(p) {
+      of_cell <- function(cell) sum(cell$count * log(pmax(diff(c(0, cdf(p, cell, cell$end))), 1e-10)))
+      total <- if (any(p[-(1:3)] < 0)) NA else tryCatch(sum(sapply(cells, of_cell)), error = function(e) NA)
+      if (is.finite(total)) -total else 1e10
+    }
+    start <- unlist(bins[1, startsWith(names(bins), "start_")])
+    -optim(unname(start[!is.na(start)]), loss, method = "Nelder-Mead")$value
+  }
+  elapsed <- seconds(optima <- suppressWarnings(sapply(split(table, table$fit), fit)))
+  c(elapsed, optima)
 }
 
 diffusion_accuracy <- function() {

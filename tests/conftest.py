@@ -1,5 +1,7 @@
 import os
 import re
+import shutil
+import tempfile
 
 import jax
 import pytest
@@ -10,6 +12,17 @@ from tests.compiling import OLDER_EMITTERS
 jax.config.update("jax_enable_x64", True)
 if OLDER_EMITTERS:
     os.environ["XLA_FLAGS"] = f"--xla_cpu_use_fusion_emitters=false {os.getenv('XLA_FLAGS', '')}"
+
+
+def pytest_configure(config):
+    """A run's workers and commands share their programs, away from the user's own cache."""
+    if not hasattr(config, "workerinput"):
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = folder = tempfile.mkdtemp()
+        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+    os.environ["JAX_COMPILATION_CACHE_MAX_SIZE"] = str(2**32)  # with a limit, JAX locks the files
+    jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
+    jax.config.update("jax_compilation_cache_max_size", 2**32)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.3)
 
 
 # Left to `pytest -m slow`, to keep the usual run short. Most are further cases of a test that runs.

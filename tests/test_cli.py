@@ -33,7 +33,7 @@ def test_simulate_fit_and_simulate_from_the_fit(run, monkeypatch):
     monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
     code, out, err = run(f"fit trials.csv {MODEL} --bound t0=0.05:")
     assert code == 0
-    assert "Searches: 8 of 8" in err
+    assert "Subjects: 2 of 2" in err
     assert "Converged: 2 of 2" in err
     model = alba.Model("lba", "v ~ match", "B ~ cue", bounds={"t0": (0.05, None)})
     fits = alba.fit(model, alba.read_trials("trials.csv"))

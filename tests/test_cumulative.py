@@ -90,10 +90,9 @@ def test_gradients_against_differences():
     np.testing.assert_allclose(jacobian(X).T, differences, atol=1e-7)
 
     # At B = 0 the density starts with a jump, and fits often end there.
-    step, x = 1e-7 * np.eye(5)[2], X * [1, 1, 0, 1, 1]
-    np.testing.assert_allclose(
-        jacobian(x)[:, 2], (function(x + step) - function(x)) / 1e-7, atol=1e-5
-    )
+    step, x = 1e-5 * np.eye(5)[2], X * [1, 1, 0, 1, 1]
+    slope = (4 * function(x + step) - function(x + 2 * step) - 3 * function(x)) / 2e-5
+    np.testing.assert_allclose(jacobian(x)[:, 2], slope, atol=1e-5)
 
 
 def test_float32():

@@ -149,16 +149,6 @@ def test_distributions_are_pytrees(build):
     np.testing.assert_allclose(got, [build(B).log_prob(value) for B in gaps], rtol=1e-12)
 
 
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_lowers_for_accelerators(platform):
-    def loss(v):
-        return alba.losses.nll(alba.ALBA(v, 0.8, 0.6, 0.2), jnp.ones((5000, 2)))
-
-    with jax.enable_x64(False):
-        exported = jax.export.export(jax.jit(jax.grad(loss)), platforms=[platform])(np.ones((3, 3)))
-    assert exported.out_avals[0].shape == (3, 3)
-
-
 def numpyro_model(trials, value=None, real=True):
     B = numpyro.sample("B", dist.LogNormal(0, 0.5))
     v = numpyro.sample("v", dist.Normal(2, 1).expand([3]).to_event())

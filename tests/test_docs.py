@@ -73,4 +73,4 @@ def test_benchmarks_run():
     differences = re.findall(r"^\| (?:lba|win_all), .* \| (\S+) \|$", output, re.M)
     assert len(differences) == 3
     assert max(map(float, differences)) < 1e-9
-    assert "`alba fit`, whole process" in output
+    assert "`alba fit`, warm cache" in output

@@ -8,7 +8,7 @@ import pytest
 import scipy.optimize
 
 import alba_jax as alba
-from alba_jax.inference import batch
+from alba_jax.inference.batches import runner
 from bench import textbook
 
 MODEL = alba.Model("lba", "v ~ match", "B ~ cue")
@@ -90,7 +90,7 @@ def test_it_computes_in_float64_and_leaves_the_setting_alone(trials, fits):
 
 def test_a_device_without_float64_takes_jobs_together(trials, fits, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
-    monkeypatch.setattr(batch, "_ACCELERATOR_CHUNK", 16)
+    monkeypatch.setattr(runner, "_MOST_LANES", 4)
     table = alba.fit(MODEL, trials).table
     assert table.converged.all()
     np.testing.assert_allclose(table.log_likelihood, fits.table.log_likelihood, atol=0.05)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "alba_jax"
 LAYERS = """__version__ errors conventions numerics accumulators diffusion drifts rules
-distributions losses data progress model inference plots cli __main__ __init__"""
+distributions losses data progress model inference studies plots cli __main__ __init__"""
 
 
 def test_imports_point_down():

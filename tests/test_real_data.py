@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import alba_jax as alba
-from bench.fits import RAFIEI, RATINGS
+from bench.real_fits import RAFIEI, RATINGS
 from bench.report import SHARED
 
 pytestmark = pytest.mark.needs_shared("data")

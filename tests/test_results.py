@@ -18,7 +18,7 @@ from alba_jax.inference.sampling.diagnostics import Draws
 from alba_jax.model.binding import bind
 from alba_jax.model.hierarchy import make_hierarchy
 from alba_jax.model.record import Record
-from bench import designs
+from examples.papers import designs
 
 MODEL = alba.Model("alba", "B ~ cue")
 VALUES = {"nu": 0.8, "iota": 1.5, "B[=1+1]": 0.5, "B[$slow$]": 0.9, "A": 0.6, "t0": 0.2}

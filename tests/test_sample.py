@@ -14,7 +14,8 @@ from scipy.stats import chisquare
 
 import alba_jax as alba
 from alba_jax import cli
-from alba_jax.inference.sampling import checkpoint, diagnostics, nuts
+from alba_jax.inference.batches import checkpoint
+from alba_jax.inference.sampling import diagnostics, nuts
 from alba_jax.model.priors import describe
 from bench import calibration
 

@@ -92,7 +92,7 @@ def _late_survivor(c: Array, y: Array, phi: Array, slope: Array, curvature: Arra
 
 
 def _integrands(c: Array, y: Array, mirrored: Array, late: Array) -> tuple[_Integrand, _Integrand]:
-    """The density, and the survivor where `mirrored | late` or else the CDF; in `_units`."""
+    """The density, and the survivor where `mirrored | late` or else the CDF; in `_Range.units`."""
     speed, forward = magnitude(c), c >= 0
     point, image = stored(jnp.where(mirrored, speed - y, y - speed)), y + speed
     inside = point < 0

@@ -1,20 +1,18 @@
 """The `alba` command, a thin shell over the Python API."""
 
-import os
 import sys
 from typing import Annotated
 
-import platformdirs
 import typer
 
 import alba_jax as alba
 from alba_jax.cli.estimating import fit, sample
 from alba_jax.cli.judging import compare, plot, summary
 from alba_jax.cli.output import say
+from alba_jax.cli.running import cache_programs
 from alba_jax.cli.simulating import simulate
+from alba_jax.cli.studying import landscape, recover
 from alba_jax.errors import InputError
-
-_MOST_CACHED_BYTES = 2**29
 
 app = typer.Typer(
     help="Fit, compare and simulate models of choice and response time.",
@@ -24,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (fit, sample, summary, compare, plot, simulate):
+for command in (fit, sample, summary, compare, plot, simulate, recover, landscape):
     app.command()(command)
 
 
@@ -43,16 +41,8 @@ def _common(
     pass
 
 
-def _cache_programs() -> None:
-    """Through JAX's own settings, which it reads when it is loaded. The user's come first."""
-    folder = platformdirs.user_cache_dir("alba_jax", appauthor=False)
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", folder)
-    os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(_MOST_CACHED_BYTES))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
-
-
 def main() -> None:
-    _cache_programs()
+    cache_programs()
     try:
         app()
     except InputError as error:

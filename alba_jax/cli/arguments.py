@@ -2,13 +2,14 @@
 
 import contextlib
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 import alba_jax as alba
-from alba_jax.cli.output import say
+from alba_jax.cli.output import is_netcdf, say
 from alba_jax.errors import InputError
 
 if TYPE_CHECKING:
@@ -107,6 +108,19 @@ Example = Annotated[
     bool, option("--example", about="Use the simulated example data in place of a file.")
 ]
 Seed = Annotated[int, typer.Option(help="Seed of the random numbers.")]
+Objective = Annotated[
+    Literal["likelihood", "qmp"], typer.Option(help="qmp is quantile maximum probability.")
+]
+By = Annotated[
+    str | None, option(about="qmp: further columns that make conditions.", metavar="A,B,..")
+]
+Starts = Annotated[int | None, option(about="Random starts a subject. Default: 4.")]
+Group = Annotated[
+    str, option(about="independent (the default), correlated or truncated_normal.", metavar="NAME")
+]
+Priors = Annotated[
+    Texts, option(about="Such as 'mu_B=Normal(0, 0.5)'. Repeatable.", metavar="NAME=PRIOR")
+]
 
 
 _AS_GIVEN = ("upper", "transform", "sv", "min_rt", "max_rt", "no_go", "accuracy_only", "set_size")
@@ -171,6 +185,35 @@ def read_chosen_trials(chosen: dict[str, Any]) -> "pd.DataFrame":
         f"Read {len(trials):,} trials" + (f"; --where left out {others:,} rows." if others else ".")
     )
     return trials
+
+
+def read_design(
+    file: Path | None, chosen: dict[str, Any], models: "Iterable[alba.Model]"
+) -> "pd.DataFrame":
+    from alba_jax.data.reading import read_table
+    from alba_jax.data.trials import ROLES
+
+    trials, subjects = chosen["trials"], chosen["subjects"]
+    if (file is None) == (trials is None) or (file and (subjects or chosen["factor"])):
+        raise InputError("Give either a design file, or --trials with any --subjects and --factor.")
+    if file is not None:
+        columns = [x for model in models for x in (*model.columns, *model.recording.columns)]
+        return read_table(file, [*ROLES, *columns], ROLES[1:])
+    factors = {name: levels(text) for name, text in pairs("--factor", chosen["factor"]).items()}
+    if {"trials", "subjects"} & factors.keys():
+        raise InputError("A factor cannot be named trials or subjects. Rename it.")
+    return alba.make_design(trials, 1 if subjects is None else subjects, **factors)
+
+
+def read_parameters(file: Path) -> Any:
+    from alba_jax.data.reading import read_table
+
+    return alba.load(file) if is_netcdf(file) else read_table(file, ["subject", "t0"], ["subject"])
+
+
+def true_value(name: str, text: str) -> Any:
+    """A number, a range, or else the text of a distribution."""
+    return _range(name, text) if ":" in text else _number_or_text(text)
 
 
 def given(**settings: Any) -> dict[str, Any]:

@@ -8,52 +8,25 @@ import typer
 import alba_jax as alba
 from alba_jax.cli import arguments as args
 from alba_jax.cli.arguments import option
+from alba_jax.cli.groups import Shared, computing_options, model_options, reading_options, sharing
 from alba_jax.cli.judging import emit_summary
-from alba_jax.cli.output import check_out, is_netcdf, reporting_convergence_itself, say
+from alba_jax.cli.output import check_out, is_netcdf, say
+from alba_jax.cli.running import computing, resumable
 from alba_jax.errors import InputError
 
 NOT_CONVERGED = 3  # exit status
 
 
+@sharing(model_options, reading_options, computing_options)
 def fit(
     files: args.TrialsFiles = None,
-    model: args.Family = ...,  # type: ignore[assignment]
-    formula: args.Formulas = None,
-    rule: args.RuleName = None,
-    inputs: args.Inputs = None,
-    drift_rule: args.DriftRule = None,
-    drift: args.Drift = "truncated_normal",
-    upper: args.Upper = None,
-    transform: args.Transform = None,
-    sv: args.SvRule = None,
-    deadline: args.Deadline = None,
-    min_rt: args.RtLimit = None,
-    max_rt: args.RtLimit = None,
-    no_go: args.NoGo = None,
-    accuracy_only: args.AccuracyOnly = False,
-    set_size: args.SetSize = None,
-    lapse: args.Lapse = None,
-    lapse_rts: args.LapseRts = None,
-    fix: args.Fixed = None,
+    *,
+    shared: Shared,
     bound: args.Bounds = None,
-    options: args.Options = None,
-    rt: args.Column = None,
-    response: args.Column = None,
-    subject: args.Column = None,
-    stimulus: args.Column = None,
-    rt_unit: args.RtUnit = "s",
-    missing: args.Missing = None,
-    where: args.Where = None,
-    sheet: args.Sheet = None,
-    example: args.Example = False,
     seed: args.Seed = 0,
-    objective: Annotated[
-        Literal["likelihood", "qmp"], typer.Option(help="qmp is quantile maximum probability.")
-    ] = "likelihood",
-    by: Annotated[
-        str | None, option(about="qmp: further columns that make conditions.", metavar="A,B,..")
-    ] = None,
-    starts: Annotated[int | None, option(about="Random starts a subject. Default: 4.")] = None,
+    objective: args.Objective = "likelihood",
+    by: args.By = None,
+    starts: args.Starts = None,
     out: Annotated[
         Path | None,
         option(
@@ -61,60 +34,34 @@ def fit(
         ),
     ] = None,
 ) -> None:
-    """Fit every subject by maximum likelihood, or by its quantiles."""
-    chosen = dict(locals())
+    """Fit every subject by maximum likelihood, or by its quantiles.
+
+    With --out, the same command resumes it if it is interrupted.
+    """
+    chosen = locals() | shared
     check_out(out, *(files or ()))
     fitted, trials = args.make_model(chosen), args.read_chosen_trials(chosen)
     say(f"Fitting {fitted!r}.")
     settings = args.given(objective=objective, by=args.column_names(by), starts=starts)
-    with reporting_convergence_itself():
-        fits = alba.fit(fitted, trials, seed=seed, progress=True, **settings)
-    if out is not None and is_netcdf(out):
-        alba.save(fits, out)
-        say(f"Wrote {out}.")
-        out = None
-    emit_summary(fits, out)
+    with resumable(out) as checkpoint:
+        with computing(shared) as how:
+            fits = alba.fit(fitted, trials, seed=seed, checkpoint=checkpoint, **settings, **how)
+        if out is not None and is_netcdf(out):
+            alba.save(fits, out)
+            say(f"Wrote {out}.")
+            out = None
+        emit_summary(fits, out)
 
 
+@sharing(model_options, reading_options, computing_options)
 def sample(
     files: args.TrialsFiles = None,
-    model: args.Family = ...,  # type: ignore[assignment]
-    formula: args.Formulas = None,
-    rule: args.RuleName = None,
-    inputs: args.Inputs = None,
-    drift_rule: args.DriftRule = None,
-    drift: args.Drift = "truncated_normal",
-    upper: args.Upper = None,
-    transform: args.Transform = None,
-    sv: args.SvRule = None,
-    deadline: args.Deadline = None,
-    min_rt: args.RtLimit = None,
-    max_rt: args.RtLimit = None,
-    no_go: args.NoGo = None,
-    accuracy_only: args.AccuracyOnly = False,
-    set_size: args.SetSize = None,
-    lapse: args.Lapse = None,
-    lapse_rts: args.LapseRts = None,
-    fix: args.Fixed = None,
+    *,
+    shared: Shared,
     bound: args.Bounds = None,
-    options: args.Options = None,
-    rt: args.Column = None,
-    response: args.Column = None,
-    subject: args.Column = None,
-    stimulus: args.Column = None,
-    rt_unit: args.RtUnit = "s",
-    missing: args.Missing = None,
-    where: args.Where = None,
-    sheet: args.Sheet = None,
-    example: args.Example = False,
     seed: args.Seed = 0,
-    group: Annotated[
-        str,
-        option(about="independent (the default), correlated or truncated_normal.", metavar="NAME"),
-    ] = "independent",
-    prior: Annotated[
-        args.Texts, option(about="Such as 'mu_B=Normal(0, 0.5)'. Repeatable.", metavar="NAME=PRIOR")
-    ] = None,
+    group: args.Group = "independent",
+    prior: args.Priors = None,
     method: Annotated[Literal["nuts", "de"], typer.Option(help="The sampler.")] = "nuts",
     chains: Annotated[int | None, option(about="Default: 4 or more; for de, 32 or more.")] = None,
     max_draws: Annotated[
@@ -130,22 +77,20 @@ def sample(
 
     If it is interrupted, the same command resumes it.
     """
-    chosen = dict(locals())
+    chosen = locals() | shared
     check_out(out, *(files or ()))
     if not is_netcdf(out):
         raise InputError(f"A posterior is saved as netCDF, so end --out in .nc, not {out.name}.")
     sampled, trials = args.make_model(chosen), args.read_chosen_trials(chosen)
-    checkpoint = out.with_name(f"{out.name}.checkpoint")
-    verb = f"Resuming from {checkpoint}:" if checkpoint.exists() else "Sampling"
-    say(f"{verb} {sampled!r}.")
+    say(f"Sampling {sampled!r}.")
     names = ("seed", "method", "chains", "max_draws", "target_r_hat", "target_ess")
     settings = args.given(**{name: chosen[name] for name in names})
-    with reporting_convergence_itself():
-        posterior = alba.sample(sampled, trials, checkpoint=checkpoint, progress=True, **settings)
-    alba.save(posterior, out)
-    say(f"Wrote {out}.")
-    emit_summary(posterior, None)
-    if not posterior.attrs["converged"]:
-        say(f"Kept {checkpoint}, so the same command with a higher --max-draws goes on from here.")
-        raise typer.Exit(NOT_CONVERGED)
-    checkpoint.unlink()
+    with resumable(out) as checkpoint:
+        with computing(shared) as how:
+            posterior = alba.sample(sampled, trials, checkpoint=checkpoint, **settings, **how)
+        alba.save(posterior, out)
+        say(f"Wrote {out}.")
+        emit_summary(posterior, None)
+        if not posterior.attrs["converged"]:
+            say(f"Kept {checkpoint}, so the same command with a higher --max-draws goes on.")
+            raise typer.Exit(NOT_CONVERGED)

@@ -88,10 +88,15 @@ def _as_text(path: Path, sheet: str | None) -> str:
         return path.read_text(encoding="utf-8-sig")
     try:
         if kind == ".parquet":
+            import pyarrow.parquet
+
+            check_rows(pyarrow.parquet.read_metadata(path).num_rows)
             return pd.read_parquet(path).pipe(_with_named_index).to_csv(index=False)
         sheets = pd.read_excel(
             path, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
         )
+    except InputError:
+        raise
     except (ValueError, KeyError, zipfile.BadZipFile):
         raise InputError(f"it is not a {kind} file, or is damaged. Save it again.") from None
     filled = [name for name, cells in sheets.items() if not cells.empty]

@@ -121,7 +121,7 @@ def _panel(decision: Decision, options: int, low: Array, high: Array, response: 
         onset = (x[0] for x in decision.log_onset(t[None], response[None, None]))
         cdf, pdf = (exp(jnp.minimum(x - unit, 40)) for x in onset)
         missed = jnp.where(low == 0, cdf[-1] - (pdf[:-2] * weights).sum(0), 0)
-        log_mass += missed - lax.stop_gradient(missed)
+        log_mass += jnp.clip(missed, -1, 1)
         error += jnp.abs(missed)
 
     before, after = exp(lax.stop_gradient(decision).log_sf(t[None])[0, -2:])

@@ -21,6 +21,7 @@ HORIZON = 8.0
 _SMALL_STEP = 1e-5
 _T0_STRETCH = 0.01  # seconds
 _POSITIVE_STRETCH = 0.3  # of a typical value
+_LEAST_SIZE = 0.1
 
 
 class Coordinates(NamedTuple):
@@ -30,9 +31,9 @@ class Coordinates(NamedTuple):
     stretch: Any
     lower: Any
     upper: Any
-    fixed: Any  # every coefficient, with 0 for the free ones
-    free: Any  # their positions
-    ceilings: Ceilings | None  # of the free ones, whose ranges shrink to stay below them
+    fixed: Any = None  # every coefficient, with 0 for the free ones
+    free: Any = None  # their positions
+    ceilings: Ceilings | None = None  # of the free ones, whose ranges shrink to stay below them
 
     def of_subjects(self, subjects: Any) -> "Coordinates":
         return Coordinates._make([*(x[subjects] for x in self[:4]), *self[4:]])
@@ -80,10 +81,22 @@ def make_coordinates(
     anchor = np.where(walled, walls, np.where(one_sided, lower, np.clip(0, lower, upper)))
     stretch = np.where(walled, -_T0_STRETCH, typical * np.where(one_sided, _POSITIVE_STRETCH, 1))
     stretch = np.copysign(np.minimum(np.abs(stretch), upper - lower), stretch)
-    ends = np.arcsinh((np.stack(np.broadcast_arrays(lower, upper)) - anchor) / stretch)
-    ends = np.where(np.isinf(ends), np.sign(ends) * HORIZON, ends)
-    lowest, highest = ends.min(0), ends.max(0)
+    lowest, highest = _ends(anchor, stretch, lower, upper)
     held = np.clip(1.0, lowest, highest)
     lowest, highest = (np.where(unused[:, free], held, x) for x in (lowest, highest))
     ceilings = find_ceilings(design, free)
     return Coordinates(anchor, stretch, lowest, highest, design.held, free, ceilings)
+
+
+def coordinates_near(start: Floats, lower: Floats, upper: Floats) -> Coordinates:
+    """For values of which nothing is known but a start and bounds."""
+    anchor = np.clip(0, lower, upper)
+    size = np.where(start == anchor, 1, np.maximum(np.abs(start - anchor), _LEAST_SIZE))
+    stretch = np.minimum(size, upper - lower) * _POSITIVE_STRETCH
+    return Coordinates(anchor, stretch, *_ends(anchor, stretch, lower, upper))
+
+
+def _ends(anchor: Floats, stretch: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+    ends = np.arcsinh((np.stack(np.broadcast_arrays(lower, upper)) - anchor) / stretch)
+    ends = np.where(np.isinf(ends), np.sign(ends) * HORIZON, ends)
+    return ends.min(0), ends.max(0)

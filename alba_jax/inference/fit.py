@@ -39,7 +39,7 @@ def fit(
     checkpoint: FilePath | None = None,
     progress: bool = False,
 ) -> Fits:
-    """Fit a model to each subject by maximum likelihood, on every core, device and host that JAX has.
+    """Fit a model to each subject by maximum likelihood, on all the cores, devices and hosts.
 
     Args:
         model: The model.

@@ -173,7 +173,7 @@ def _examine(
 
 
 def _solve(matrix: Array, vector: Array) -> Array:
-    """By elimination, for a positive definite matrix. At these sizes a library's call costs more."""
+    """By elimination, for a positive definite matrix. A library's call would cost more."""
 
     def eliminate(index: Array, rows: Array) -> Array:
         pivot = rows[index] / rows[index, index]

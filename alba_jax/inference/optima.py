@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from alba_jax.inference.batches.devices import present_precision
 from alba_jax.inference.batches.runner import Runner, padded
+from alba_jax.inference.coordinates import Coordinates
 from alba_jax.inference.newton import Status
 from alba_jax.inference.problem import Problem
 from alba_jax.inference.search import Found, Job, search
@@ -23,6 +24,7 @@ Subjects = NDArray[np.intp]
 
 DEFAULT_STARTS = 4
 _FURTHER_STARTS = 16
+_FURTHER_STARTS_WITH_SLACK = 4
 _SUBJECTS_A_STREAM = 64  # of random numbers
 # Differences in log likelihood.
 _SLACK = {"float64": 1e-7, "float32": 1e-4}
@@ -36,11 +38,14 @@ class Searcher:
 
     Args:
         first: The number of the problem's first subject, if it is a part of a larger batch.
+        slack: As in `climb`, for the searches on the trials themselves.
     """
 
-    def __init__(self, problem: Problem, starts: int, seed: int, first: int = 0) -> None:
+    def __init__(
+        self, problem: Problem, starts: int, seed: int, first: int = 0, slack: float = 0.0
+    ) -> None:
         self._problem, self._starts, self._seed, self._first = problem, starts, seed, first
-        self._precision = str(present_precision())
+        self._precision, self._slack = str(present_precision()), slack
         self._exact = self._rough = self._runner(problem.packed)
         if problem.binned:
             tiles = RoughBinTiles(*problem.packed.tiles)
@@ -48,7 +53,7 @@ class Searcher:
 
     def _runner(self, packed: Packed) -> Runner:
         problem, size = self._problem, len(self._problem.design.free)
-        coordinates = problem.coordinates._make(
+        coordinates = Coordinates._make(
             [*padded(problem.coordinates[:4]), *problem.coordinates[4:]]
         )
         return Runner(
@@ -66,7 +71,8 @@ class Searcher:
         _, best = self._polish(subjects, rough, np.zeros((len(subjects), 0)))
         doubtful = np.flatnonzero(self._in_doubt(rough) | (best.status != Status.CONVERGED))
         if len(doubtful):
-            further = self._explore(subjects[doubtful], 1, _FURTHER_STARTS, lambda _: None)
+            count = _FURTHER_STARTS_WITH_SLACK if self._slack else _FURTHER_STARTS
+            further = self._explore(subjects[doubtful], 1, count, lambda _: None)
             heights = rough.log_likelihood[doubtful]
             known = np.where(best.status[doubtful, None] == Status.CONVERGED, heights, np.nan)
             rows, found = self._polish(subjects[doubtful], further, known)
@@ -75,7 +81,8 @@ class Searcher:
 
     def exactly(self, subjects: Subjects, starts: Any, models: Any = 0.0) -> Found:
         models = np.broadcast_to(models, (*starts.shape, starts.shape[1]))
-        return self._exact(Job(subjects, subjects, starts, models, np.zeros(len(subjects))))
+        slack = np.full(len(subjects), self._slack)
+        return self._exact(Job(subjects, subjects, starts, models, slack))
 
     def _explore(
         self, subjects: Subjects, stage: int, count: int, on_done: Callable[[int], None]
@@ -119,7 +126,7 @@ class Searcher:
         starts = jax.tree.map(lambda x: x[row, order[row, place]], rough)
         found = self.exactly(subjects[row], starts.position, starts.hessian)
         rows, firsts = np.unique(row, return_index=True)
-        return rows, jax.tree.map(lambda x: x[np.lexsort((-_merit(found), row))[firsts]], found)
+        return rows, jax.tree.map(lambda x: x[np.lexsort((-merit(found), row))[firsts]], found)
 
     def _in_doubt(self, rough: Found) -> NDArray[np.bool_]:
         """One witness is too few; and between two optima that are nearly level, a third may lie."""
@@ -131,13 +138,13 @@ class Searcher:
 
 def keep_better(best: Found, rows: NDArray[np.intp], new: Found) -> NDArray[np.bool_]:
     """Update these rows of `best`, and say which of them changed."""
-    better = _merit(new) > _merit(best)[rows]
+    better = merit(new) > merit(best)[rows]
     for column, values in zip(best, new, strict=True):
         column[rows[better]] = values[better]
     return better
 
 
-def _merit(found: Found) -> NDArray[np.float64]:
+def merit(found: Found) -> NDArray[np.float64]:
     """Of searches that end at one optimum, a converged one is the better."""
     bonus = _SAME_OPTIMUM[found.log_likelihood.dtype.name]
     return _heights(found) + bonus * (found.status == Status.CONVERGED)

@@ -33,6 +33,7 @@ from alba_jax.model.record import Record
 from alba_jax.progress import reporting
 
 _METHODS: dict[str, type[Nuts] | type[Evolution]] = {"nuts": Nuts, "de": Evolution}
+_USUAL_R_HAT, _USUAL_ESS = 1.01, 400
 _FEWEST_DRAWS = 10
 _MOST_CHAINS = 1024
 _MOST_REDRAWS = 200
@@ -46,8 +47,8 @@ def sample(
     method: Literal["nuts", "de"] = "nuts",
     chains: int | None = None,
     max_draws: int | None = None,
-    target_r_hat: float = 1.01,
-    target_ess: float = 400,
+    target_r_hat: float = _USUAL_R_HAT,
+    target_ess: float = _USUAL_ESS,
     precision: Precision = None,
     checkpoint: FilePath | None = None,
     progress: bool = False,
@@ -72,14 +73,33 @@ def sample(
         The draws in ArviZ's layout. `attrs["report"]` says how the run went. If it missed a
         target, `attrs["converged"]` is 0 and a `ConvergenceWarning` is raised.
     """
+    targets, record = Targets(target_r_hat, target_ess), Record.of(model, trials)
+    settings = method, chains, max_draws, targets, checkpoint, progress
+    posterior = posterior_of(record, seed, precision, *settings)
+    if not posterior.attrs["converged"]:
+        warnings.warn(posterior.attrs["report"], ConvergenceWarning, stacklevel=2)
+    return posterior
+
+
+def posterior_of(
+    record: Record,
+    seed: int,
+    precision: Precision,
+    method: str = "nuts",
+    chains: int | None = None,
+    max_draws: int | None = None,
+    targets: Targets | None = None,
+    checkpoint: FilePath | None = None,
+    progress: bool = False,
+) -> xr.DataTree:
     check_seed(seed)
     if method not in _METHODS:
         raise InputError(f"Unknown method {method!r}. Choose from: {listing(_METHODS)}.")
-    kind, targets = _METHODS[method], Targets(target_r_hat, target_ess)
+    kind, targets = _METHODS[method], targets or Targets(_USUAL_R_HAT, _USUAL_ESS)
     max_draws = kind.most_draws if max_draws is None else max_draws
     _check_settings(chains, max_draws, targets)
     with computing_in(precision):
-        problem = prepare(Record.of(model, trials))
+        problem = prepare(record)
         target = make_target(problem)
         settings = seed, method, chains, *["float32"] * (precision == "float32")
         saved = Checkpoint(checkpoint, problem.record.fingerprint(*settings))
@@ -91,8 +111,6 @@ def sample(
 
     report = _report(problem.record, target.hierarchy, run, verdict, targets)
     converged = not verdict.missed(targets)
-    if not converged:
-        warnings.warn(report, ConvergenceWarning, stacklevel=2)
     about = {"seed": seed, "method": method, "converged": int(converged), "report": report}
     return draws_tree("posterior", problem.record, target.hierarchy, run.draws, about)
 
@@ -148,8 +166,12 @@ def sample_prior(
     trials = with_standard_names(design, {})
     trimmed = model.recording.trims and {"rt", "response"} <= set(trials)
     record = Record.of(model, trials) if trimmed else Record(model, bind(model, trials), trials)
+    return prior_of(record, draws, seed)
+
+
+def prior_of(record: Record, draws: int, seed: int) -> xr.DataTree:
     with computing_in():
-        hierarchy = make_hierarchy(model, record.design, record.subject)
+        hierarchy = make_hierarchy(record.model, record.design, record.subject)
         values = _possible_draws(hierarchy, record.design, draws, jax.random.key(seed))
     return draws_tree("prior", record, hierarchy, Draws(values[None], {}), {"seed": seed})
 

@@ -103,8 +103,8 @@ def climb(
             return jnp.clip(optax.apply_updates(position, updates), lower, upper), new
 
         probed %= 2 * size
-        moved = lax.cond(probed == 0, update, lambda: (position, newton))
-        return _Climb(*moved, probed, gradients, evaluations + 1)
+        moved, updated = lax.cond(probed == 0, update, lambda: (position, newton))
+        return _Climb(moved, updated, probed, gradients, evaluations + 1)
 
     def found(state: _Climb) -> Found:
         end = state.newton

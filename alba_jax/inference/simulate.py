@@ -86,7 +86,7 @@ def simulate(
     trials = with_standard_names(design, {})
     if "response" in trials and trials["response"].isna().all():
         trials = trials.drop(columns="response")
-    table = _as_table(model, parameters)
+    table = parameter_table(model, parameters)
     if "subject" in table and "subject" not in trials:
         check_size(len(table) * len(trials))
         trials = table[["subject"]].merge(trials, how="cross")
@@ -116,9 +116,9 @@ def draw_trials(
     block = min(len(row), max(1, _ACCUMULATORS_AT_ONCE // design.structure.n_accumulators))
     starts = np.arange(0, len(row), block)
     shared = coefficients, design.cells, design.cell_of_trial, row.astype(np.int32), np.uint32(seed)
-    sizes = {"most": min(len(starts), _BLOCKS_AT_ONCE), "numbers": _ACCUMULATORS_AT_ONCE}
+    static, most = (design.structure, block), min(len(starts), _BLOCKS_AT_ONCE)
     with computing_in(precision), reporting("Trials", len(row), progress) as advance:
-        runner = Runner(_draw, (design.structure, block), shared, 0, **sizes)
+        runner = Runner(_draw, static, shared, 0, most=most, numbers=_ACCUMULATORS_AT_ONCE)
         draws = runner(starts, lambda blocks: advance(blocks * len(row) / len(starts)))
     rt, response = np.asarray(draws, float).reshape(-1, 2)[: len(row)].T
     impossible = np.isnan(rt).reshape(-1, len(trials)).any(0)
@@ -168,7 +168,7 @@ def check_size(trials: int) -> None:
         raise InputError(f"That is {trials:,} trials, but the limit is {MOST_TRIALS:,} at a time.")
 
 
-def _as_table(model: Model, parameters: Parameters) -> pd.DataFrame:
+def parameter_table(model: Model, parameters: Parameters) -> pd.DataFrame:
     if isinstance(parameters, Fits):
         return parameters.fitted
     if "kind" in getattr(parameters, "attrs", ()) and not isinstance(parameters, pd.DataFrame):

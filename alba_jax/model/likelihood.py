@@ -80,7 +80,7 @@ def pack(design: Design, rows: Rows, uses: NDArray[np.float64]) -> Packed:
     )
     index, real = index[blocks], real[blocks] & real_blocks[..., None]
     cells = design.cells.take(rows.cell[index[..., :1]])
-    index, real = (np.ascontiguousarray(x.swapaxes(1, 2)) for x in (index, real))
+    index, real = index.swapaxes(1, 2).copy(), real.swapaxes(1, 2)
     response, weights = rows.response[index], rows.weight[index] * real
     tiles = Tiles(cells, rows.rt[index], response.astype(np.float32), weights.astype(np.float32))
     return Packed.of(tiles, tiles_of_subject, rows.trial[index])

@@ -19,13 +19,11 @@ from alba_jax.data.files import MISSING
 from alba_jax.data.markers import check_no_marker, looks_like_marker
 from alba_jax.errors import InputError, listing, suggestion
 from alba_jax.model.model import Model
+from alba_jax.model.recording import SCORES
 
 MOST_OPTIONS = 64
 # Labels that leave no doubt, as (upper, lower).
-_EVIDENT_BOUNDARIES = (
-    *(("upper", "lower"), ("1", "0"), ("1", "-1"), ("true", "false")),
-    *(("correct", wrong) for wrong in ("error", "incorrect", "wrong")),
-)
+_EVIDENT_BOUNDARIES = (("upper", "lower"), ("1", "-1"), *SCORES)
 _NAME_THEM = "list the options with --options, or with Model(options=[...])"
 
 

@@ -71,7 +71,7 @@ def _rounded(number: float) -> float:
 
 def checked_prior(name: str, prior: Distribution | str) -> Distribution:
     """A user's prior, given as a NumPyro distribution or as text such as "Normal(0, 1)"."""
-    prior = _parse(name, prior) if isinstance(prior, str) else prior
+    prior = parse_distribution(name, prior) if isinstance(prior, str) else prior
     if not isinstance(prior, Distribution):
         raise InputError(f"The prior of {name} must be a NumPyro distribution, not {prior!r}.")
     if name == CORRELATION:
@@ -94,7 +94,7 @@ def checked_prior(name: str, prior: Distribution | str) -> Distribution:
     return prior
 
 
-def _parse(name: str, text: str) -> Distribution:
+def parse_distribution(name: str, text: str) -> Distribution:
     try:
         call = ast.parse(text.strip(), mode="eval").body
         if not isinstance(call, ast.Call) or ast.unparse(call.func) not in _BY_NAME:

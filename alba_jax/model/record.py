@@ -74,6 +74,14 @@ class Record:
             lost = tuple(everyone[~everyone.map(label_text).isin(left)])
         return cls(model, bind(model, trials), trials, left_out, lost)
 
+    def with_outcomes(
+        self, subject: NDArray[np.intp], rt: NDArray[np.float64], response: NDArray[np.intp]
+    ) -> "Record":
+        """The same, for trials that were simulated. Its subjects are numbered."""
+        record, numbers = dataclasses.replace(self), pd.Series(np.arange(subject.max() + 1))
+        vars(record).update(_subjects=(subject, numbers), rt=rt, response=response)
+        return record
+
     def describe_use(self) -> str:
         used, omitted = len(self.trials), self.response < 0
         text = f"Used all {used:,} trials."

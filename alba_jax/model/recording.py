@@ -13,7 +13,10 @@ from alba_jax.data.markers import IMPLAUSIBLE_RT
 from alba_jax.errors import InputError
 
 _NO_DEADLINE = "deadline", math.inf
-_RIGHT, _WRONG = {"correct", "1", "true"}, {"error", "incorrect", "wrong", "0", "false"}
+# The labels of a correct response and of an error.
+SCORES = (("1", "0"), ("true", "false"), *(("correct", x) for x in ("wrong", "incorrect", "error")))
+_RIGHT, _WRONG = zip(*SCORES, strict=True)
+_OPPOSITES = dict(SCORES) | {wrong: right for right, wrong in SCORES}
 
 
 def _seconds(name: str, value: Any, above: float, most: float) -> float:
@@ -24,6 +27,10 @@ def _seconds(name: str, value: Any, above: float, most: float) -> float:
     if float(value) <= above:
         raise InputError(f"{name} is {value:g}, but it must be above {above:g}.")
     return float(value)
+
+
+def _rts(trials: pd.DataFrame) -> NDArray[np.float64]:
+    return numbers(trials, "rt", allow_blank=True, allow_inf=True)
 
 
 class Recording(NamedTuple):
@@ -94,10 +101,7 @@ class Recording(NamedTuple):
 
     def late(self, trials: pd.DataFrame) -> NDArray[np.bool_]:
         """Whether a trial has no rt, or one at or after its deadline."""
-        rt, deadlines = (
-            numbers(trials, "rt", allow_blank=True, allow_inf=True),
-            self.deadlines(trials),
-        )
+        rt, deadlines = _rts(trials), self.deadlines(trials)
         return ~(rt < (np.inf if deadlines is None else deadlines))
 
     def uninformative(self, trials: pd.DataFrame) -> NDArray[np.bool_]:
@@ -112,7 +116,7 @@ class Recording(NamedTuple):
         return is_blank(trials["response"]) & (self.late(trials) if "rt" in trials else True)
 
     def omitted(self, trials: pd.DataFrame) -> NDArray[np.bool_]:
-        timeless = ~np.isfinite(numbers(trials, "rt", allow_blank=True, allow_inf=True))
+        timeless = ~np.isfinite(_rts(trials))
         withheld = np.zeros(len(trials), bool)
         if self.no_go is not None:
             withheld = (trials["response"].map(label_text) == self.no_go).to_numpy()
@@ -135,7 +139,7 @@ class Recording(NamedTuple):
         """Which trials to use, and how many were left out for each reason."""
         if not self.trims:
             return np.ones(len(trials), bool), {}
-        rt = numbers(trials, "rt", allow_blank=True, allow_inf=True)
+        rt = _rts(trials)
         # A trial with no response is not trimmed, whatever its rt, and so is found out later.
         seen = ~self.omitted(trials) & ~is_blank(trials["response"])
         least, most = self.min_rt or 0, self.max_rt or np.inf
@@ -160,7 +164,8 @@ class Recording(NamedTuple):
                 f"true and false, not: {', '.join(sorted(found)[:6])}. Name that column with "
                 "--response."
             )
-        return [*(right or ["correct"]), *(wrong or ["error"])]
+        right = right or [_OPPOSITES[wrong[0].casefold()] if wrong else "correct"]
+        return [*right, *(wrong or [_OPPOSITES[right[0].casefold()]])]
 
     def guessing_rts(self, trials: pd.DataFrame, deadlines: Any) -> tuple[float, float]:
         """By default, from 0 to the last moment at which a response could count or did come."""
@@ -168,7 +173,7 @@ class Recording(NamedTuple):
             return self.lapse_rts
         last = min(self.max_rt or np.inf, np.inf if deadlines is None else deadlines.max())
         if last == np.inf and "rt" in trials:
-            rt = numbers(trials, "rt", allow_blank=True, allow_inf=True)
+            rt = _rts(trials)
             last = rt[np.isfinite(rt)].max(initial=0) or np.inf
         if last == np.inf:
             raise InputError("Say when lapses can come: --lapse-rts 0:2, or lapse_rts=(0, 2).")

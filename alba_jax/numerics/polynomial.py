@@ -28,4 +28,4 @@ def economised(taylor: Sequence[float], domain: tuple[float, float], terms: int)
     highest = series.copy()
     highest.coef[:terms] = 0  # the rest would only add rounding errors
     folded = highest.convert(domain, Chebyshev).truncate(terms).convert(kind=Polynomial)
-    return (series.truncate(terms) + folded).coef.tolist()
+    return (series.truncate(terms) + folded).coef.astype(float).tolist()

@@ -15,13 +15,16 @@ from alba_jax.inference.results.storage import Result
 from alba_jax.plots.checks import cdf_figure, quantile_figure
 from alba_jax.plots.conditions import Comparison, find_conditions, find_outcomes
 from alba_jax.plots.estimates import subject_figure
+from alba_jax.plots.studies import landscape_figure, recovery_figure
 from alba_jax.plots.style import STYLE
+from alba_jax.studies.mimicry import Landscape
+from alba_jax.studies.recovery import Recovery
 
 _CHECKS = {"cdf": cdf_figure, "quantiles": quantile_figure}
 
 
 def plot(
-    result: Result,
+    result: Result | Recovery | Landscape,
     kind: Literal["cdf", "quantiles", "subjects"] = "cdf",
     *,
     by: str | Sequence[str] | None = None,
@@ -30,10 +33,11 @@ def plot(
     out: FilePath | None = None,
     progress: bool = False,
 ) -> Figure:
-    """Draw fits, a posterior or a prior.
+    """Draw fits, a posterior, a prior or a study.
 
     Args:
-        result: From `fit`, `sample`, `sample_prior` or `load`.
+        result: From `fit`, `sample`, `sample_prior` or `load`; or from `recover` or `landscape`,
+            which each have one picture.
         kind: "cdf" for defective CDFs with the data's deciles; "quantiles" for accuracy and the
             .1, .5 and .9 quantiles by condition; "subjects" for each subject's estimates.
         by: The columns that make the conditions, which can include "subject". By default, the
@@ -45,12 +49,16 @@ def plot(
     """
     if kind not in (*_CHECKS, "subjects"):
         raise InputError(f"Unknown plot {kind!r}. Choose from: {listing([*_CHECKS, 'subjects'])}.")
-    file_format = None if out is None else _format_of(out)
-    record = record_behind(result)
+    file_format = None if out is None else picture_format(out)
     with mpl.rc_context(STYLE):
-        if kind == "subjects":
-            figure = subject_figure(result, record)
+        if isinstance(result, Recovery):
+            figure = recovery_figure(result)
+        elif isinstance(result, Landscape):
+            figure = landscape_figure(result)
+        elif kind == "subjects":
+            figure = subject_figure(result, record_behind(result))
         else:
+            record = record_behind(result)
             conditions, outcomes = find_conditions(record, by), find_outcomes(record)
             repeats = repeat_trials(result, record, draws, seed, progress)
             figure = _CHECKS[kind](Comparison(record, conditions, outcomes, repeats))
@@ -60,7 +68,7 @@ def plot(
     return figure
 
 
-def _format_of(path: FilePath) -> str:
+def picture_format(path: FilePath) -> str:
     check_writable(path)
     ending = Path(path).suffix[1:].lower()
     if ending not in FigureCanvasBase.get_supported_filetypes():

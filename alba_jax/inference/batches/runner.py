@@ -56,8 +56,8 @@ class _Plan(NamedTuple):
 
 def _on_every_device(plan: _Plan, mesh: Mesh, *arguments: Any) -> Any:
     splits = PartitionSpec(), _BY_DEVICE, _BY_DEVICE
-    sharded = jax.shard_map(plan, mesh=mesh, in_specs=splits, out_specs=_BY_DEVICE, check_vma=False)
-    return (plan if mesh.size == 1 else sharded)(*arguments)
+    on_each = jax.shard_map(mesh=mesh, in_specs=splits, out_specs=_BY_DEVICE, check_vma=False)
+    return plan(*arguments) if mesh.size == 1 else on_each(plan.__call__)(*arguments)
 
 
 _for_cpus = jax.jit(_on_every_device, static_argnums=(0, 1), compiler_options=_CPU_OPTIONS)

@@ -1,4 +1,7 @@
-"""Simulated data in the designs of the ALBA manuscript."""
+"""The designs and estimates of the ALBA manuscript (van Ravenzwaaij, Brown, Marley, Heathcote).
+
+Its tables' b is the gap between the start points and the threshold, which is our B.
+"""
 
 import numpy as np
 import pandas as pd
@@ -20,6 +23,21 @@ TABLE_3 = pd.DataFrame(
     ],
     columns=["subject", "nu", *(f"{x}[{n}]" for x in "BA" for n in (3, 5, 7, 9)), "t0", "iota"],
 )
+# Table 5: eight subjects' estimates under Lose-All, for patches of these brightnesses.
+TABLE_5 = pd.DataFrame(
+    [
+        [1, 0.77, 1.17, 0.26, 0.84, 0.60, 0.71, 1.31],
+        [2, 0.89, 1.37, 0.26, 1.16, 0.63, 0.16, 0.87],
+        [3, 0.87, 0.75, 0.01, 0.72, 0.62, 0.55, 1.67],
+        [4, 1.06, 1.29, 0.05, 4.39, 0.47, 0.31, 1.31],
+        [5, 1.00, 1.94, 0.37, 1.18, 0.58, 0.22, 0.66],
+        [6, 1.02, 1.77, 0.51, 1.85, 0.63, 0.71, 1.30],
+        [7, 1.11, 1.43, 0.56, 2.32, 0.55, 0.16, 1.44],
+        [8, 0.80, 1.23, 0.14, 0.97, 0.58, 0.10, 0.78],
+    ],
+    columns=["subject", "nu[easy]", "nu[hard]", "B", "A", "t0", "iota[easy]", "iota[hard]"],
+)
+BRIGHTNESS = {"easy": [8, 5, 3, 3], "hard": [8, 7, 2, 2]}
 
 
 def set_size_design(sizes, trials, subjects):
@@ -30,14 +48,17 @@ def set_size_design(sizes, trials, subjects):
     return design.assign(stimulus=1, **inputs), {"inputs": list(inputs), "options": options}
 
 
+def recovery_values(random, count):
+    return {
+        name: truncnorm.rvs(-mean / sd, np.inf, mean, sd, count, random_state=random)
+        for name, (mean, sd) in RECOVERY.items()
+    }
+
+
 def recovery(rule, seed, **settings):
     """A model, and 800 trials for each of 4 subjects."""
     design, arguments = set_size_design([2, 3, 4, 5], 200, subjects=4)
-    random = np.random.default_rng(seed)
-    values = {
-        name: truncnorm.rvs(-mean / sd, np.inf, mean, sd, 4, random_state=random)
-        for name, (mean, sd) in RECOVERY.items()
-    }
+    values = recovery_values(np.random.default_rng(seed), 4)
     model = alba.Model("alba", rule=rule, **arguments, **settings)
     parameters = pd.DataFrame({"subject": range(1, 5), **values})
     return model, alba.simulate(model, parameters, design, seed=seed)

@@ -1,0 +1,1 @@
+"""Whether parameters can be recovered, and models told apart, by simulation."""
