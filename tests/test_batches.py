@@ -81,7 +81,9 @@ def test_devices_and_hosts_give_the_same_results(what, tmp_path):
         got = np.load(tmp_path / f"{name}.npz")
         assert got["devices"] == devices
         for part in what.split(","):
-            np.testing.assert_allclose(got[part], expected[part], rtol=1e-7, err_msg=f"{name} {part}")
+            np.testing.assert_allclose(
+                got[part], expected[part], rtol=1e-7, err_msg=f"{name} {part}"
+            )
 
 
 def trials(subjects, seed=1):

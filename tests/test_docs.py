@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import alba_jax as alba
 from alba_jax import cli
+from alba_jax.cli import studying
 from alba_jax.inference import sample
 from alba_jax.inference.sampling.diagnostics import Targets
 from alba_jax.inference.sampling.nuts import Nuts
@@ -27,7 +29,8 @@ def alba_commands(block):
 @pytest.mark.parametrize(
     "pages",
     [
-        "../README",
+        "../README tutorial",
+        "batches studies",
         "fitting",
         "families conventions experiments",
         "engine",
@@ -46,9 +49,17 @@ def test_pages(pages, tmp_path, monkeypatch):
     for language, block in blocks:
         if language == "python":
             exec(block, names)
+        elif language == "toml":
+            Path("model.toml").write_text(block)
+            assert studying._read_model(Path("model.toml"))[1]
         else:
             for command in alba_commands(block):
                 assert not cli.app(command, standalone_mode=False)
+
+
+def test_the_api_page_has_every_name():
+    text = (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert [name for name in alba.__all__ if not re.search(rf"`{name}\b", text)] == []
 
 
 def test_links_lead_somewhere():

@@ -18,7 +18,13 @@ from alba_jax.inference.batches.checkpoint import Checkpoint
 from alba_jax.inference.batches.devices import Precision, computing_in
 from alba_jax.inference.problem import prepare
 from alba_jax.inference.results.draws import draws_tree, flat_names
-from alba_jax.inference.sampling.diagnostics import MOST_DIVERGENT, Draws, Targets, Verdict
+from alba_jax.inference.sampling.diagnostics import (
+    MOST_DIVERGENT,
+    USUAL_TARGETS,
+    Draws,
+    Targets,
+    Verdict,
+)
 from alba_jax.inference.sampling.evolution import Evolution
 from alba_jax.inference.sampling.mode import first_surrogate
 from alba_jax.inference.sampling.nuts import Nuts
@@ -33,7 +39,6 @@ from alba_jax.model.record import Record
 from alba_jax.progress import reporting
 
 _METHODS: dict[str, type[Nuts] | type[Evolution]] = {"nuts": Nuts, "de": Evolution}
-_USUAL_R_HAT, _USUAL_ESS = 1.01, 400
 _FEWEST_DRAWS = 10
 _MOST_CHAINS = 1024
 _MOST_REDRAWS = 200
@@ -47,8 +52,8 @@ def sample(
     method: Literal["nuts", "de"] = "nuts",
     chains: int | None = None,
     max_draws: int | None = None,
-    target_r_hat: float = _USUAL_R_HAT,
-    target_ess: float = _USUAL_ESS,
+    target_r_hat: float = USUAL_TARGETS.r_hat,
+    target_ess: float = USUAL_TARGETS.ess,
     precision: Precision = None,
     checkpoint: FilePath | None = None,
     progress: bool = False,
@@ -88,14 +93,14 @@ def posterior_of(
     method: str = "nuts",
     chains: int | None = None,
     max_draws: int | None = None,
-    targets: Targets | None = None,
+    targets: Targets = USUAL_TARGETS,
     checkpoint: FilePath | None = None,
     progress: bool = False,
 ) -> xr.DataTree:
     check_seed(seed)
     if method not in _METHODS:
         raise InputError(f"Unknown method {method!r}. Choose from: {listing(_METHODS)}.")
-    kind, targets = _METHODS[method], targets or Targets(_USUAL_R_HAT, _USUAL_ESS)
+    kind = _METHODS[method]
     max_draws = kind.most_draws if max_draws is None else max_draws
     _check_settings(chains, max_draws, targets)
     with computing_in(precision):

@@ -32,6 +32,9 @@ class Targets(NamedTuple):
     ess: float
 
 
+USUAL_TARGETS = Targets(r_hat=1.01, ess=400)
+
+
 class Verdict(NamedTuple):
     """The worst R-hat and ESS, each with its parameter's position."""
 

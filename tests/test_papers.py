@@ -1,0 +1,51 @@
+"""The quick mode of each reproduction. The figures to match come from independent simulations."""
+
+import numpy as np
+import pytest
+
+from examples.papers import hicks_law, landscapes, near_competitor, recovery
+
+
+@pytest.fixture
+def quick(tmp_path):
+    return lambda script, *parts: script.main(["--quick", f"--out={tmp_path}", "--only", *parts])
+
+
+@pytest.mark.compiling
+def test_hicks_law_holds_except_under_lose_one(quick):
+    means = quick(hicks_law, "means")["means"].mean_rt.unstack()[[2, 3, 5, 7, 9]]
+    expected = {
+        "win_all": [0.807, 0.854, 0.897, 0.924, 0.944],
+        "lose_all": [0.808, 1.048, 1.349, 1.590, 1.803],
+        "lose_one": [0.807, 0.829, 0.833, 0.827, 0.821],
+    }
+    np.testing.assert_allclose(means.loc[list(expected)], list(expected.values()), rtol=0.005)
+
+
+@pytest.mark.compiling
+def test_a_near_competitor_slows_only_lose_all(quick):
+    means = quick(near_competitor, "means")["means"].mean_rt.xs(1, level="subject")
+    expected = {"win_all": [0.673, 0.664], "lose_all": [0.938, 1.506], "lose_one": [0.659, 0.656]}
+    np.testing.assert_allclose(means.loc[list(expected)], list(expected.values()), rtol=0.015)
+
+
+@pytest.mark.parametrize("script", [hicks_law, near_competitor], ids=["table_3", "table_5"])
+def test_the_generator_fits_best(script, quick):
+    table = quick(script, "likelihood")["likelihood"]
+    assert table.times_best[script.GENERATOR] == 2
+    assert table.deviance.max() > 20
+
+
+def test_a_landscape_tells_the_lba_from_the_diffusion(quick, tmp_path):
+    found = quick(landscapes, "figure_2")["figure_2"]
+    assert len(found.fits) == 40
+    assert not found.fits.failed.any()
+    assert (found.differences["median"] > 1).all()
+    assert (tmp_path / "figure_2.png").exists()
+
+
+def test_the_recovery_study(quick):
+    found = quick(recovery, "win_all")["win_all"]
+    assert len(found.estimates) == 4 * 5 + 5
+    assert found.estimates.converged.all()
+    assert found.coverage(95)[0] >= 0.8
