@@ -56,7 +56,7 @@ def read_table(
     keep_text = {name.casefold() for name in labels}
     table = pd.DataFrame(
         {
-            name: _as_labels(column) if name.casefold() in keep_text else _typed(column, separator)
+            name: _converted(column, name.casefold() in keep_text, separator)
             for name, column in ((str(name), column) for name, column in cells.items())
         },
         index=cells.index,
@@ -150,7 +150,7 @@ def _split(text: str, expected: set[str]) -> tuple[pd.DataFrame, str]:
                 f"a quotation mark on line {first} is never closed. Remove or close it."
             )
         if "".join(fields).strip():
-            rows[first] = fields
+            rows[first] = tuple(fields)  # the garbage collector would keep going through lists
     names_in_front = int(separator != "," and _has_row_names(list(rows.values()), len(header)))
     for line, fields in rows.items():
         if len(fields) < width or "".join(fields[len(header) + names_in_front :]).strip():
@@ -158,9 +158,12 @@ def _split(text: str, expected: set[str]) -> tuple[pd.DataFrame, str]:
                 f"line {line} has {len(fields)} fields, but the header has {width}. "
                 f"Look there for a stray or missing {separator!r} or quotation mark."
             )
-        rows[line] = [fields[index + names_in_front].strip() for index in named]
-    index = pd.Index(list(rows), name="line")
-    return pd.DataFrame(list(rows.values()), index, list(named.values()), dtype=str), separator
+    lines_index = pd.Index(list(rows), name="line")
+    columns = {
+        name: pd.Series([x[index + names_in_front] for x in rows.values()], dtype=str).str.strip()
+        for index, name in named.items()
+    }
+    return pd.DataFrame(columns, range(len(rows))).set_axis(lines_index), separator
 
 
 def _swallows_rows(fields: list[str], separator: str, width: int) -> bool:
@@ -169,14 +172,22 @@ def _swallows_rows(fields: list[str], separator: str, width: int) -> bool:
     return sum(text.count(separator) == width - 1 for text in inner) > len(inner) / 2
 
 
-def _has_row_names(rows: list[list[str]], width: int) -> bool:
+def _has_row_names(rows: list[tuple[str, ...]], width: int) -> bool:
     """R's `write.table` gives them no place in the header."""
     longer = all(len(fields) == width + 1 for fields in rows) and any(x[-1].strip() for x in rows)
     return longer and len({fields[0] for fields in rows}) == len(rows)
 
 
+def _converted(column: pd.Series, is_label: bool, separator: str) -> pd.Series:
+    """Each distinct text is read once."""
+    codes, distinct = pd.factorize(column)
+    texts = pd.Series(distinct, dtype=str)
+    values = _as_labels(texts) if is_label else _typed(texts, separator)
+    return values.iloc[codes].set_axis(column.index)
+
+
 def _as_labels(column: pd.Series) -> pd.Series:
-    whole = pd.Series(column.unique(), dtype=str).str.fullmatch(r"0|-?[1-9][0-9]{0,14}").all()
+    whole = column.str.fullmatch(r"0|-?[1-9][0-9]{0,14}").all()
     return column.astype("int64") if whole else _unescaped(column)
 
 

@@ -30,6 +30,8 @@ _SUBJECTS_A_STREAM = 64  # of random numbers
 _SLACK = {"float64": 1e-7, "float32": 1e-4}
 _SAME_OPTIMUM = {"float64": 1e-3, "float32": 1e-2}
 _CLOSE_RIVAL = 2.0
+# Standard errors along the least curved direction, in coordinates.
+_LONG_RIDGE, _LONGEST_RIDGE = 0.55, 1.0
 _MOST_RIVALS = 4  # to search from exactly
 
 
@@ -68,8 +70,10 @@ class Searcher:
 
     def best(self, subjects: Subjects, advance: Callable[[float], None]) -> Found:
         rough = self._explore(subjects, 0, self._starts, lambda n: advance(0.7 * n / self._starts))
+        in_doubt = self._in_doubt(rough)
+        self._follow_ridges(subjects, rough)
         _, best = self._polish(subjects, rough, np.zeros((len(subjects), 0)))
-        doubtful = np.flatnonzero(self._in_doubt(rough) | (best.status != Status.CONVERGED))
+        doubtful = np.flatnonzero(in_doubt | (best.status != Status.CONVERGED))
         if len(doubtful):
             count = _FURTHER_STARTS_WITH_SLACK if self._slack else _FURTHER_STARTS
             further = self._explore(subjects[doubtful], 1, count, lambda _: None)
@@ -109,6 +113,26 @@ class Searcher:
             values = self._problem.starts.draw(random, np.repeat(everyone, count), attempt)
             parts += [*values.reshape(_SUBJECTS_A_STREAM, count, -1)[places[wanted]]]
         return np.concatenate(parts)
+
+    def _follow_ridges(self, subjects: Subjects, rough: Found) -> None:
+        """Search again from both ends of a long ridge, where a second optimum often lies.
+
+        In the LBA, one end has A = 0. What is better takes the place of the best in `rough`.
+        """
+        index = np.arange(len(subjects)), _heights(rough).argmax(1)
+        best = jax.tree.map(lambda x: x[index], rough)
+        curvatures, directions = np.linalg.eigh(np.nan_to_num(best.hessian, posinf=0, neginf=0))
+        length = np.maximum(curvatures[:, 0], _LONGEST_RIDGE**-2) ** -0.5
+        rows = np.flatnonzero(length > _LONG_RIDGE)
+        subject, own = subjects[rows], self._problem.coordinates.of_subjects(subjects[rows])
+        slack = np.full(len(rows), _SLACK[self._precision])
+        for side in (-2, 2):
+            starts = best.position[rows] + side * length[rows, None] * directions[rows, :, 0]
+            starts, sources = starts.clip(own.lower, own.upper), self._problem.sketch_of[subject]
+            found = self._rough(Job(subject, sources, starts, best.hessian[rows], slack))
+            better = _heights(found) > _heights(rough).max(1)[rows] + _SAME_OPTIMUM[self._precision]
+            for column, values in zip(rough, found, strict=True):
+                column[rows[better], index[1][rows[better]]] = values[better]
 
     def _polish(self, subjects: Subjects, rough: Found, known: Any) -> tuple[Subjects, Found]:
         """From each rough optimum that could turn out the best, unless its height is `known`.

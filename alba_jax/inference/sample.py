@@ -19,8 +19,6 @@ from alba_jax.inference.batches.devices import Precision, computing_in
 from alba_jax.inference.problem import prepare
 from alba_jax.inference.results.draws import draws_tree, flat_names
 from alba_jax.inference.sampling.diagnostics import (
-    MOST_DIVERGENT,
-    USUAL_TARGETS,
     Draws,
     Targets,
     Verdict,
@@ -52,8 +50,8 @@ def sample(
     method: Literal["nuts", "de"] = "nuts",
     chains: int | None = None,
     max_draws: int | None = None,
-    target_r_hat: float = USUAL_TARGETS.r_hat,
-    target_ess: float = USUAL_TARGETS.ess,
+    target_r_hat: float = 1.01,
+    target_ess: float = 400,
     precision: Precision = None,
     checkpoint: FilePath | None = None,
     progress: bool = False,
@@ -79,7 +77,7 @@ def sample(
         target, `attrs["converged"]` is 0 and a `ConvergenceWarning` is raised.
     """
     targets, record = Targets(target_r_hat, target_ess), Record.of(model, trials)
-    settings = method, chains, max_draws, targets, checkpoint, progress
+    settings = targets, method, chains, max_draws, checkpoint, progress
     posterior = posterior_of(record, seed, precision, *settings)
     if not posterior.attrs["converged"]:
         warnings.warn(posterior.attrs["report"], ConvergenceWarning, stacklevel=2)
@@ -90,10 +88,10 @@ def posterior_of(
     record: Record,
     seed: int,
     precision: Precision,
+    targets: Targets,
     method: str = "nuts",
     chains: int | None = None,
     max_draws: int | None = None,
-    targets: Targets = USUAL_TARGETS,
     checkpoint: FilePath | None = None,
     progress: bool = False,
 ) -> xr.DataTree:
@@ -147,7 +145,9 @@ def _report(
         f"(target: above {targets.ess:,g}).",
     ]
     if "diverging" in run.draws.stats:
-        lines.append(f"Divergences: {run.draws.divergences} (target: under {MOST_DIVERGENT:.1%}).")
+        lines.append(
+            f"Divergences: {run.draws.divergences} (target: under {targets.divergent:.1%})."
+        )
     if run.restarts:
         lines.append(f"Restarts with shorter steps, after divergences: {run.restarts}.")
     if missed:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# The error of a sketch's log likelihood goes as n / points**2, so this keeps it near 1.
-_POINTS_BY_ROOT = 1.3
+# Groups for n trials, over the root of n. The error of a log likelihood is then about 0.1.
+_GROUPS_BY_ROOT = 0.7
 # The fastest responses decide t0, so they stay as they are.
 _KEPT_FASTEST = 3
 _LARGEST_USEFUL_SHARE = 0.7
@@ -48,18 +48,17 @@ def runs(*keys: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 def with_sketches(rows: Rows, subjects: int) -> tuple[Rows, NDArray[np.intp]]:
     """Adds a sketch of each subject as a further subject, and says which that is.
 
-    In a sketch, neighbouring rts of one cell and response become one row at their mean, fewer of
-    them in the tails. A subject that this would hardly shrink is its own sketch.
+    In a sketch, each group of neighbouring rts of one cell and response becomes two rows. Groups
+    are smaller in the tails. A subject that this would hardly shrink is its own sketch.
     """
     firsts, lengths = runs(*rows[:3])
     length, rank = np.repeat(lengths, lengths), np.arange(len(rows.rt)) - np.repeat(firsts, lengths)
     angle = np.arcsin(np.sqrt((rank + 0.5) / length)) / (np.pi / 2)
-    group = _KEPT_FASTEST + (angle * np.ceil(_POINTS_BY_ROOT * np.sqrt(length))).astype(np.intp)
+    group = _KEPT_FASTEST + (angle * np.ceil(_GROUPS_BY_ROOT * np.sqrt(length))).astype(np.intp)
     begins = np.flatnonzero((rank <= _KEPT_FASTEST) | (np.diff(group, prepend=-1) != 0))
-    weight = np.diff(begins, append=len(rank))
-    sketch = Rows._make(x[begins] for x in rows)._replace(
-        rt=np.add.reduceat(rows.rt, begins) / weight, weight=weight
-    )
+    rt, weight = _two_point_rules(rows.rt, begins)
+    sketch = Rows._make(x[begins].repeat(2) for x in rows)._replace(rt=rt, weight=weight)
+    sketch = Rows._make(x[weight > 0] for x in sketch)
 
     short, full = (np.bincount(x.subject, minlength=subjects) for x in (sketch, rows))
     useful = short < _LARGEST_USEFUL_SHARE * full
@@ -68,3 +67,20 @@ def with_sketches(rows: Rows, subjects: int) -> tuple[Rows, NDArray[np.intp]]:
     sketch = sketch._replace(subject=sketch_of[sketch.subject])
     both = (np.concatenate([x, added[kept]]) for x, added in zip(rows, sketch, strict=True))
     return Rows._make(both), sketch_of
+
+
+def _two_point_rules(values: NDArray[np.float64], begins: NDArray[np.intp]) -> tuple[Any, Any]:
+    """For each group, two weighted values within its range that have its first three moments."""
+    count = np.diff(begins, append=len(values))
+    mean = np.add.reduceat(values, begins) / count
+    deviation = values - mean.repeat(count)
+    square = deviation * deviation
+    variance, third = (np.add.reduceat(x, begins) / count for x in (square, square * deviation))
+    varies = variance > (1e-9 * mean) ** 2
+    shift = third / np.where(varies, 2 * variance, np.inf)
+    reach = np.sqrt(np.where(varies, variance + shift**2, 0))
+    lower_share = np.where(varies, (1 + shift / np.where(varies, reach, 1)) / 2, 1)
+    points = np.column_stack([mean + shift - reach, mean + shift + reach])
+    return points.ravel(), (
+        count[:, None] * np.column_stack([lower_share, 1 - lower_share])
+    ).ravel()

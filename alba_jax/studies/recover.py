@@ -20,7 +20,7 @@ from alba_jax.inference.optima import DEFAULT_STARTS, Searcher
 from alba_jax.inference.problem import prepare
 from alba_jax.inference.results.draws import draws_of, named_draws
 from alba_jax.inference.sample import posterior_of
-from alba_jax.inference.sampling.diagnostics import USUAL_TARGETS, Targets
+from alba_jax.inference.sampling.diagnostics import Targets
 from alba_jax.model.model import Model
 from alba_jax.studies.experiment import (
     Experiment,
@@ -35,6 +35,8 @@ from alba_jax.studies.recovery import LEVELS, Recovery
 from alba_jax.studies.truths import OF_GROUP, Source
 
 _USUAL_DATA_SETS = {"fit": 500, "sample": 100}
+# Each posterior gives only a few quantiles, whose errors average out over the repeats.
+_TARGETS = Targets(r_hat=1.05, ess=100, divergent=0.02)
 
 
 def recover(
@@ -47,8 +49,6 @@ def recover(
     objective: Objective = "likelihood",
     by: str | Sequence[str] = (),
     starts: int = DEFAULT_STARTS,
-    target_r_hat: float = USUAL_TARGETS.r_hat,
-    target_ess: float = USUAL_TARGETS.ess,
     seed: int = 0,
     precision: Precision = None,
     checkpoint: FilePath | None = None,
@@ -66,14 +66,14 @@ def recover(
             for 100 under "sample".
         method: "fit" for maximum likelihood, or "sample" for each repeat's hierarchical posterior.
 
-    The other arguments are those of `fit` and `sample`.
+    The other arguments are those of `fit`.
     """
     bins_by = checked_search(objective, by, starts, seed)
     if method not in _USUAL_DATA_SETS:
         raise InputError(f"Unknown method {method!r}. Choose from: {listing(_USUAL_DATA_SETS)}.")
     if method == "sample" and (bins_by is not None or not isinstance(model, Model)):
         raise InputError("The method sample needs a Model, with its priors, and the likelihood.")
-    template, targets = template_of(model, design), Targets(target_r_hat, target_ess)
+    template = template_of(model, design)
     repeats = checked_repeats(repeats, template, _USUAL_DATA_SETS[method])
     source: Any = model if parameters is None else parameters
     experiment = Experiment.of(template, source, repeats, seed)
@@ -81,9 +81,9 @@ def recover(
         size = repeats_a_round(template, repeats)
         work = functools.partial(_fit_round, experiment, size, bins_by, starts)
     else:
-        size, work = 1, functools.partial(_sample_round, experiment, targets)
+        size, work = 1, functools.partial(_sample_round, experiment)
     with computing_in(precision):
-        settings = "recover", method, bins_by, starts, targets, present_precision()
+        settings = "recover", method, bins_by, starts, present_precision()
         saved = Checkpoint(checkpoint, experiment.fingerprint(*settings))
         rows = in_rounds(work, repeats, size, saved, "Repeats", progress)
     return Recovery(template.model, method, _estimates(experiment, rows))
@@ -112,11 +112,11 @@ def _fit_round(
     }
 
 
-def _sample_round(experiment: Experiment, targets: Targets, repeats: range, _: Advance) -> Columns:
+def _sample_round(experiment: Experiment, repeats: range, _: Advance) -> Columns:
     template, outcomes = experiment.template, experiment.simulate(repeats, 1)
     record = template.with_outcomes(template.subject, *outcomes[:2])
     seed = (experiment.seed[0] + repeats.start) % 2**32
-    posterior = posterior_of(record, seed, present_precision(), targets=targets)
+    posterior = posterior_of(record, seed, present_precision(), _TARGETS)
     named, names = named_draws(draws_of(posterior)), _compared(experiment)
     quantiles = np.full((len(template.subjects), len(names), len(LEVELS)), np.nan)
     for column, name in enumerate(names):

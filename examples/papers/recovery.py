@@ -28,9 +28,6 @@ def main(arguments=None):
             design,
             method="sample",
             repeats=1 if chosen.quick else chosen.repeats,
-            # Enough for the ends of an interval, and several times quicker than the defaults.
-            target_r_hat=1.05,
-            target_ess=100,
             seed=designs.RULES.index(rule),
             checkpoint=chosen.checkpoint(rule),
             progress=True,

@@ -10,7 +10,6 @@ from scipy.stats import rankdata
 
 Floats = NDArray[np.float64]
 
-MOST_DIVERGENT = 0.001  # share of the draws
 _NUMBERS_AT_ONCE = 2**20
 # Estimators of the ESS differ a little, and ArviZ's should meet the target too.
 _ESS_MARGIN = 1.05
@@ -30,9 +29,7 @@ class Draws(NamedTuple):
 class Targets(NamedTuple):
     r_hat: float
     ess: float
-
-
-USUAL_TARGETS = Targets(r_hat=1.01, ess=400)
+    divergent: float = 0.001  # share of the draws
 
 
 class Verdict(NamedTuple):
@@ -48,7 +45,7 @@ class Verdict(NamedTuple):
         met = {
             "R-hat": self.r_hat < targets.r_hat,
             "ESS": self.ess > targets.ess * ess_margin,
-            "divergences": self.divergent < MOST_DIVERGENT,
+            "divergences": self.divergent < targets.divergent,
         }
         return [name for name, holds in met.items() if not holds]
 

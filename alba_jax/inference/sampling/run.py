@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from alba_jax.inference.batches.checkpoint import Checkpoint
-from alba_jax.inference.sampling.diagnostics import MOST_DIVERGENT, Draws, Targets, Verdict, judge
+from alba_jax.inference.sampling.diagnostics import Draws, Targets, Verdict, judge
 from alba_jax.progress import reporting
 
 _GROWTH = 1.25  # of the draws, from one round to the next
@@ -76,7 +76,9 @@ def run_chains(
                 before = run.length
                 state, new = sampler.draw(run.state, next_random(), goal - before)
                 draws = jax.tree.map(lambda *x: np.concatenate(x, 1), run.draws, new)
-                advance(_after_divergences(sampler, run._replace(state=state, draws=draws)))
+                advance(
+                    _after_divergences(sampler, targets, run._replace(state=state, draws=draws))
+                )
                 if not run.length:
                     break
                 tick(run.length - before)
@@ -91,10 +93,10 @@ def run_chains(
         advance(run._replace(goal=25 * math.ceil(run.length * _GROWTH / 25)))
 
 
-def _after_divergences(sampler: Sampler, run: Run) -> Run:
+def _after_divergences(sampler: Sampler, targets: Targets, run: Run) -> Run:
     """A few call for shorter steps. With more than further draws could outweigh, start again."""
     chains, divergences = len(run.draws.values), run.draws.divergences
-    needed = divergences / MOST_DIVERGENT
+    needed = divergences / targets.divergent
     if divergences < run.answered + 2 or needed < chains * run.goal:
         return run
     afresh = needed > chains * run.length + _COST_OF_RESTART
