@@ -8,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.fits import FORMULAS, RANGES
 from bench.report import ROOT, heading, row, whole_process
+
+RANGES = {"m[match]": (-1.4, -0.8), "m[mismatch]": (-0.6, 0), "s": (0.4, 0.7), "t0": (0.15, 0.35)}
 
 
 def command(repeats, trials, out):
-    words = ["-m", "alba_jax", "recover", "--model=lba", *(f"--formula={x}" for x in FORMULAS)]
+    words = ["-m", "alba_jax", "recover", "--model=lnr", "--formula=m ~ match"]
     words += [f"--range={name}={low}:{high}" for name, (low, high) in RANGES.items()]
-    words += ["--factor=stimulus=left,right", "--factor=instruction=speed,accuracy"]
+    words += ["--factor=stimulus=left,right"]
     files = [f"--out={out}", f"--details={out.with_suffix('.all')}"]
     return [*words, f"--trials={trials}", f"--repeats={repeats}", *files]
 
@@ -29,7 +30,9 @@ def done_so_far(checkpoint):
 
 def run(quick):
     repeats, trials = (10_000, 100) if quick else (100_000, 600)
-    heading(f"{repeats:,} fits of {trials} trials", "run", "CPU s", "peak GiB", "same files")
+    heading(
+        f"{repeats:,} fits of the LNR to {trials} trials", "run", "CPU s", "peak GiB", "same files"
+    )
     with tempfile.TemporaryDirectory() as folder:
         whole, parts = Path(folder) / "whole.csv", Path(folder) / "parts.csv"
         seconds, memory = whole_process(*command(repeats, trials, whole))

@@ -46,8 +46,7 @@ def log(x: Array) -> Array:
         2.0**52 + 1023
     )
     finite = exponent * _LOG_2 + _twice_atanh((mantissa - 1) / (mantissa + 1))
-    special = jnp.where(x == 0, -jnp.inf, jnp.where(x > 0, x, jnp.nan))
-    return jnp.where((x > 0) & (x < jnp.inf), finite, special)
+    return jnp.where(x > 0, jnp.where(x < jnp.inf, finite, x), jnp.where(x == 0, -jnp.inf, jnp.nan))
 
 
 log.defjvps(lambda tangent, _, x: tangent / x)
@@ -90,7 +89,7 @@ def log_complement(p: Array) -> Array:
     """log(1 - p) for 0 <= p <= 0.6, with full relative precision however small p is."""
     doubled = p > 1 - _ROOT_HALF
     z = jnp.where(doubled, 1 - 2 * p, -p) / jnp.where(doubled, 3 - 2 * p, 2 - p)
-    return _twice_atanh(z) - _LOG_2 * doubled.astype(p.dtype)
+    return _twice_atanh(z) - jnp.where(doubled, _LOG_2, 0).astype(p.dtype)
 
 
 def log_one_minus(p: Array) -> Array:
@@ -102,7 +101,8 @@ def log_one_minus(p: Array) -> Array:
 def weighted_sum(logs: Array, counts: Array | None) -> Array:
     """log of prod(exp(logs) ** counts) over axis 0. A count of 0 cancels even -inf."""
     if counts is not None:
-        logs = jnp.where(counts > 0, logs, 0) * counts.astype(logs.dtype)
+        logs = jnp.where(counts > 0, logs, 0)
+        logs = logs if counts.dtype == bool else logs * counts.astype(logs.dtype)
     return stored(sum_leading(logs))
 
 
@@ -114,7 +114,7 @@ def log_sum_exp(logs: Array, counts: Array | None = None) -> Array:
     empty = largest == -jnp.inf
     shift = stored(jnp.where(empty, 0, largest))
     terms = exp(logs - shift)
-    if counts is not None:
+    if counts is not None and counts.dtype != bool:
         terms = terms * counts.astype(terms.dtype)
     total = stored(sum_leading(terms))
     return kept_apart(jnp.where(empty, -jnp.inf, shift + log(jnp.where(empty, 1, total))))
