@@ -10,11 +10,10 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 from numpyro.distributions import Distribution
-from numpyro.distributions.util import validate_sample
 
 from alba_jax.distributions import bins, cumulative
-from alba_jax.distributions.density import log_density, log_survivor
-from alba_jax.distributions.support import NO_RESPONSE, TrialSupport, split_value
+from alba_jax.distributions.density import log_prob, log_survivor
+from alba_jax.distributions.support import NO_RESPONSE, TrialSupport, as_value, split_value
 from alba_jax.numerics.batch import Shape, as_float, cast_floats, float_type
 from alba_jax.rules.decisions import Decision
 from alba_jax.rules.members import as_counts
@@ -79,11 +78,12 @@ class DecisionDistribution(Distribution):
         """Exact draws, of shape `sample_shape + batch_shape + (2,)`."""
         return _sample(self.decision(), self.t0, key, tuple(sample_shape))
 
-    @validate_sample
     def log_prob(self, value: ArrayLike) -> Array:
         """Joint log density of the response and its rt: -inf, with gradient 0, where rt <= t0."""
-        rt, response = split_value(value)
-        return log_density(self.decision(), rt - self.t0, response)
+        value = as_value(value)
+        if self._validate_args:
+            self._validate_sample(value)  # for its warning; the result is right without its mask
+        return log_prob(self.decision(), value, self.t0)
 
     def cdf(self, value: ArrayLike) -> Array:
         """The defective CDF: the probability of giving that response, by that rt."""

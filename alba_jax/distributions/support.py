@@ -14,13 +14,18 @@ def is_option(response: Array, options: int) -> Array:
     return (response >= 0) & (response < options) & (response == jnp.floor(response))
 
 
-def split_value(value: ArrayLike) -> tuple[Array, Array]:
+def as_value(value: ArrayLike) -> Array:
     value = jnp.asarray(value)
     if value.shape[-1:] != (2,):
         raise ValueError(
             f"A value must have shape [..., 2], holding (rt, response), not {value.shape}. "
             "Build it with jnp.stack([rt, response], axis=-1)."
         )
+    return value
+
+
+def split_value(value: ArrayLike) -> tuple[Array, Array]:
+    value = as_value(value)
     return value[..., 0], value[..., 1]
 
 
