@@ -21,10 +21,10 @@ from .distributions.races import Race as Race
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InputError as InputError
 from .inference.compare import compare as compare
-from .inference.fit import fit as fit
-from .inference.fits import Fits as Fits
-from .inference.many import ManyFits as ManyFits
-from .inference.many import fit_many as fit_many
+from .inference.fitting.fit import fit as fit
+from .inference.fitting.fits import Fits as Fits
+from .inference.fitting.many import ManyFits as ManyFits
+from .inference.fitting.many import fit_many as fit_many
 from .inference.pointwise import log_likelihood as log_likelihood
 from .inference.predict import predict as predict
 from .inference.results.draws import summary as summary

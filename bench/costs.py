@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 import alba_jax as alba
-from alba_jax.inference.problem import prepare
+from alba_jax.inference.fitting.problem import prepare
 from alba_jax.model.likelihood import subject_log_likelihoods
 from alba_jax.model.record import Record
 from alba_jax.numerics.polynomial import polynomial

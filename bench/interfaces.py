@@ -16,7 +16,7 @@ import jax
 import numpy as np
 
 import alba_jax as alba
-from alba_jax.inference.problem import prepare
+from alba_jax.inference.fitting.problem import prepare
 from alba_jax.inference.sampling.target import Position, make_target
 from alba_jax.model.record import Record
 from bench.report import ROOT, heading, row, side_by_side, timed, whole_process

@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 
-from alba_jax.inference.problem import prepare
+from alba_jax.inference.fitting.problem import prepare
 from alba_jax.inference.sampling.chain import transported_energy
 from alba_jax.inference.sampling.mode import first_surrogate
 from alba_jax.inference.sampling.target import make_target

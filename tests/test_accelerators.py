@@ -8,8 +8,8 @@ import pytest
 
 import alba_jax as alba
 from alba_jax.inference.batches.devices import computing_in
-from alba_jax.inference.optima import Searcher
-from alba_jax.inference.problem import prepare
+from alba_jax.inference.fitting.optima import Searcher
+from alba_jax.inference.fitting.problem import prepare
 from alba_jax.inference.sampling.target import Position, make_target
 from alba_jax.model.record import Record
 

@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 import alba_jax as alba
-from alba_jax.inference import fit, many, optima
 from alba_jax.inference.batches import checkpoint, runner
 from alba_jax.inference.batches.loops import Loop, in_lanes
+from alba_jax.inference.fitting import fit, many, optima
 from alba_jax.model.rows import sorted_rows, with_sketches
 from tests import spread
 

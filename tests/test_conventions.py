@@ -66,3 +66,11 @@ def test_peers_agree_after_conversion(peer):
     else:
         theirs = diffusion.hddm_log_probs(OURS, value, tight=True)
     np.testing.assert_allclose(alba.DDM(**OURS).log_prob(value), theirs, atol=3e-3)
+
+
+def test_fits_convert_with_their_fixed_values():
+    model = alba.Model("ddm", fixed={"z": 0.4})
+    design = alba.make_design(200, stimulus=["a", "b"])
+    fits = alba.fit(model, alba.simulate(model, {"v": 1, "a": 1.5, "t0": 0.3}, design, seed=0))
+    converted = alba.convert(fits, "ddm", target="rtdists")
+    np.testing.assert_allclose(converted["z"], 0.4 * fits.table.a)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import alba_jax as alba
-from alba_jax.inference.problem import prepare
+from alba_jax.inference.fitting.problem import prepare
 from alba_jax.inference.sampling.target import make_target
 from alba_jax.model.binding import bind
 from alba_jax.model.record import Record

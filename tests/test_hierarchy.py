@@ -12,7 +12,7 @@ from scipy import stats
 
 import alba_jax as alba
 from alba_jax.distributions.box import Box, Links
-from alba_jax.inference.problem import prepare
+from alba_jax.inference.fitting.problem import prepare
 from alba_jax.inference.sampling import transport
 from alba_jax.inference.sampling.chain import transported_energy
 from alba_jax.inference.sampling.learning import lesson

@@ -4,7 +4,7 @@ import numpy as np
 import optax
 import pytest
 
-from alba_jax.inference.newton import Status, bounded_newton
+from alba_jax.inference.fitting.newton import Status, bounded_newton
 
 
 def minimise(function, start, lower=(-9.0, -9.0), upper=(9.0, 9.0)):

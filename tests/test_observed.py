@@ -90,3 +90,14 @@ def test_gradients_against_differences_and_with_no_lapses():
         x = np.array([0.8, 1.4, 0.25, lapse])
         slopes = [(function(x + step)[0] - function(x)[0]) / 1e-7 for step in 1e-7 * np.eye(4)]
         np.testing.assert_allclose(function(x)[1], slopes, rtol=1e-4)
+
+
+def test_quantiles_of_the_wrappers_invert_their_cdfs():
+    wrapped = alba.Pooled(guessing(race()), [0, 1, 1])
+    value = np.stack([wrapped.quantiles([0.3])[:, 0], [0, 1]], -1)
+    np.testing.assert_allclose(wrapped.cdf(value), 0.3 * wrapped.choice_probs(), atol=1e-7)
+
+
+def test_lapses_check_the_model_that_they_wrap():
+    with pytest.raises(ValueError, match="t0 must be at least 0"):
+        guessing(alba.LNR([-1, 0], 0.6, -0.1, validate_args=False))

@@ -12,10 +12,10 @@ import pytest
 
 import alba_jax as alba
 from alba_jax import cli
-from alba_jax.inference.notes import too_fast
+from alba_jax.inference.fitting.notes import too_fast
+from alba_jax.inference.fitting.problem import prepare
 from alba_jax.inference.pointwise import chunks
 from alba_jax.inference.predict import Repeats
-from alba_jax.inference.problem import prepare
 from alba_jax.inference.sampling.target import make_target
 from alba_jax.model.record import Record
 from alba_jax.plots.conditions import Comparison, find_conditions, find_outcomes
@@ -238,3 +238,11 @@ def test_a_file_of_format_2_opens():
     assert "Left out: 8 faster than 0.35 s. Omissions: 22." in fits.summary()
     total = sum(x.sum() for _, x in chunks(fits.record, fits.coefficients()[None]))
     assert total == pytest.approx(fits.table.log_likelihood.sum())
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"), [(1, ["1", "0"]), ("0", ["1", "0"]), ("wrong", ["correct", "wrong"])]
+)
+def test_a_score_that_never_occurs_is_the_opposite_of_the_other(given, expected):
+    recording = alba.Model("ddm", accuracy_only=True).recording
+    assert recording.scores(pd.Series([given])) == expected

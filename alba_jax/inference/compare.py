@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 
 from alba_jax.data.columns import label_text, numbers, require_column
 from alba_jax.errors import ConvergenceWarning, InputError, listing
-from alba_jax.inference.fits import Fits
+from alba_jax.inference.fitting.fits import Fits
 from alba_jax.inference.pointwise import chunks
 from alba_jax.inference.results.draws import coefficient_draws, draws_of
 from alba_jax.inference.results.records import record_of

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from alba_jax.errors import InputError, check_seed
-from alba_jax.inference.fits import Fits
+from alba_jax.inference.fitting.fits import Fits
 from alba_jax.inference.results.draws import coefficient_draws, draws_of
 from alba_jax.inference.results.records import record_of
 from alba_jax.inference.results.storage import Result

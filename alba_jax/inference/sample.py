@@ -16,7 +16,7 @@ from alba_jax.distributions.box import Box
 from alba_jax.errors import ConvergenceWarning, InputError, check_seed, listing
 from alba_jax.inference.batches.checkpoint import Checkpoint
 from alba_jax.inference.batches.devices import Precision, computing_in
-from alba_jax.inference.problem import prepare
+from alba_jax.inference.fitting.problem import prepare
 from alba_jax.inference.results.draws import draws_tree, flat_names
 from alba_jax.inference.sampling.diagnostics import (
     Draws,

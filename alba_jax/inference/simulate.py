@@ -17,7 +17,7 @@ from alba_jax.distributions.support import NO_RESPONSE
 from alba_jax.errors import InputError, check_seed, listing, suggestion
 from alba_jax.inference.batches.devices import Precision, computing_in
 from alba_jax.inference.batches.runner import Runner
-from alba_jax.inference.fits import Fits
+from alba_jax.inference.fitting.fits import Fits
 from alba_jax.model.binding import bind
 from alba_jax.model.design import Design, Structure
 from alba_jax.model.families.family import stem_of
@@ -83,10 +83,7 @@ def simulate(
         ever comes, `rt` is inf and `response` is missing.
     """
     check_seed(seed)
-    trials = with_standard_names(design, {})
-    if "response" in trials and trials["response"].isna().all():
-        trials = trials.drop(columns="response")
-    table = parameter_table(model, parameters)
+    trials, table = as_design(design), parameter_table(model, parameters)
     if "subject" in table and "subject" not in trials:
         check_size(len(table) * len(trials))
         trials = table[["subject"]].merge(trials, how="cross")
@@ -97,6 +94,13 @@ def simulate(
     simulated = with_outcomes(trials, bound.responses, rt, response)
     simulated.attrs["options"] = bound.describe_options()
     return simulated
+
+
+def as_design(table: pd.DataFrame) -> pd.DataFrame:
+    """With standard names. Any responses stay, since they show the options."""
+    trials = with_standard_names(table, {})
+    blank = "response" in trials and trials["response"].isna().all()
+    return trials.drop(columns="response") if blank else trials
 
 
 def draw_trials(

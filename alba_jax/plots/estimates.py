@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from alba_jax.inference.fits import Fits
+from alba_jax.inference.fitting.fits import Fits
 from alba_jax.inference.results.draws import draws_of, named_draws
 from alba_jax.inference.results.storage import Result
 from alba_jax.model.record import Record

@@ -8,11 +8,10 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from alba_jax.data.trials import with_standard_names
 from alba_jax.errors import InputError
-from alba_jax.inference.fits import Fits
+from alba_jax.inference.fitting.fits import Fits
 from alba_jax.inference.predict import record_behind
-from alba_jax.inference.simulate import coefficient_rows, draw_trials
+from alba_jax.inference.simulate import as_design, coefficient_rows, draw_trials
 from alba_jax.model.binding import bind
 from alba_jax.model.model import Model
 from alba_jax.model.record import Record, fingerprint
@@ -37,10 +36,7 @@ def template_of(model: Subject, design: pd.DataFrame | None) -> Record:
         return record_behind(model)
     if design is None:
         raise InputError("Give a design: alba.make_design(...), or trials of your own.")
-    trials = with_standard_names(design, {})
-    if {"rt", "response"} <= set(trials) and trials["response"].notna().any():
-        return Record.of(model, trials)
-    trials = trials.drop(columns=["rt", "response"], errors="ignore")
+    trials = as_design(design)
     return Record(model, bind(model, trials), trials)
 
 

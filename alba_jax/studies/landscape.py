@@ -12,10 +12,10 @@ from alba_jax.errors import InputError, listing
 from alba_jax.inference.batches.checkpoint import Checkpoint
 from alba_jax.inference.batches.devices import Precision, computing_in, present_precision
 from alba_jax.inference.batches.rounds import Advance, Columns, in_rounds
-from alba_jax.inference.fit import Objective, checked_search
-from alba_jax.inference.newton import Status
-from alba_jax.inference.optima import DEFAULT_STARTS, Searcher
-from alba_jax.inference.problem import Problem, prepare
+from alba_jax.inference.fitting.fit import Objective, checked_search
+from alba_jax.inference.fitting.newton import Status
+from alba_jax.inference.fitting.optima import DEFAULT_STARTS, Searcher
+from alba_jax.inference.fitting.problem import Problem, prepare
 from alba_jax.model.record import Record, digest
 from alba_jax.studies.experiment import (
     Experiment,

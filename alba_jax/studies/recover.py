@@ -14,10 +14,10 @@ from alba_jax.errors import InputError, listing
 from alba_jax.inference.batches.checkpoint import Checkpoint
 from alba_jax.inference.batches.devices import Precision, computing_in, present_precision
 from alba_jax.inference.batches.rounds import Advance, Columns, in_rounds
-from alba_jax.inference.estimates import estimates_table
-from alba_jax.inference.fit import Objective, checked_search, settled_below_responses
-from alba_jax.inference.optima import DEFAULT_STARTS, Searcher
-from alba_jax.inference.problem import prepare
+from alba_jax.inference.fitting.estimates import estimates_table
+from alba_jax.inference.fitting.fit import Objective, checked_search, settled_below_responses
+from alba_jax.inference.fitting.optima import DEFAULT_STARTS, Searcher
+from alba_jax.inference.fitting.problem import prepare
 from alba_jax.inference.results.draws import draws_of, named_draws
 from alba_jax.inference.sample import posterior_of
 from alba_jax.inference.sampling.diagnostics import Targets

@@ -12,7 +12,7 @@ from numpyro.distributions import Distribution
 from alba_jax.data.columns import label_text
 from alba_jax.errors import InputError
 from alba_jax.inference.batches.devices import computing_in
-from alba_jax.inference.fits import Fits
+from alba_jax.inference.fitting.fits import Fits
 from alba_jax.inference.results.draws import draws_of, named_draws
 from alba_jax.inference.sample import prior_of
 from alba_jax.inference.simulate import parameter_table
@@ -77,12 +77,13 @@ def _from_draws(draws: xr.Dataset, template: Record, repeats: int) -> pd.DataFra
     chosen = np.linspace(0, total - 1, repeats).round().astype(int)
     draw = np.repeat(chosen, len(template.subjects))
     subject = _rows_for(draws["subject"].values, template, repeats)
-    return pd.DataFrame(
-        {
-            name: x.values.reshape(total, -1)[draw, subject if "subject" in x.dims else 0]
-            for name, x in named_draws(draws).items()
-        }
-    )
+    values = {
+        name: x.values.reshape(total, -1)[draw, subject if "subject" in x.dims else 0]
+        for name, x in named_draws(draws).items()
+    }
+    # The subjects' own values hold the effect of a between-subject weight.
+    between = [x for x in template.design.free_names if x not in values and f"mu_{x}" in values]
+    return pd.DataFrame(values | dict.fromkeys(between, 0.0))
 
 
 def _draw(name: str, law: Any, random: np.random.Generator, count: int) -> Any:

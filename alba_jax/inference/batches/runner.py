@@ -168,16 +168,3 @@ def _lanes(jobs: int, numbers: int) -> int:
     memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", _USUAL_MEMORY)
     fitting = memory // 2 // (_TEMPORARIES * 8 * numbers)
     return max(1, min(_MOST_LANES, fitting, 1 << (jobs - 1).bit_length()))
-
-
-def capacity(length: int) -> int:
-    """A length to pad to, so that data of about the same size need no new program."""
-    step = 1 << max(0, length.bit_length() - (0 if length < 4096 else 4))
-    return max(64, -(-length // step) * step)
-
-
-def padded(tree: Any) -> Any:
-    """With each array's first axis filled up to its `capacity`."""
-    return jax.tree.map(
-        lambda x: np.pad(x, [(0, capacity(len(x)) - len(x))] + [(0, 0)] * (x.ndim - 1)), tree
-    )

@@ -8,7 +8,7 @@ import xarray as xr
 
 from alba_jax.data.files import FilePath, replacing
 from alba_jax.errors import InputError
-from alba_jax.inference.fits import Fits
+from alba_jax.inference.fitting.fits import Fits
 from alba_jax.inference.results.draws import draws_of
 from alba_jax.inference.results.records import FORMAT_VERSION, attach_code, make_tree, record_of
 from alba_jax.inference.results.tables import dataset_to_table, table_to_dataset

@@ -15,7 +15,8 @@ from numpyro.distributions import biject_to
 from alba_jax.errors import InputError, listing
 from alba_jax.inference.batches.loops import Loop
 from alba_jax.inference.batches.runner import Runner
-from alba_jax.inference.problem import Problem
+from alba_jax.inference.fitting.problem import Problem
+from alba_jax.inference.fitting.search import climb
 from alba_jax.inference.sampling.learning import USUAL_POWER, never_negative, outer
 from alba_jax.inference.sampling.target import Target
 from alba_jax.inference.sampling.transport import (
@@ -24,7 +25,6 @@ from alba_jax.inference.sampling.transport import (
     n_dimensions,
     split,
 )
-from alba_jax.inference.search import climb
 from alba_jax.model.likelihood import log_likelihood_and_gradient
 
 Floats = NDArray[np.float64]

@@ -15,7 +15,7 @@ from numpyro.distributions import biject_to
 from numpyro.infer.util import potential_energy
 
 from alba_jax.distributions.box import Box, Links
-from alba_jax.inference.problem import Problem, prepare
+from alba_jax.inference.fitting.problem import Problem, prepare
 from alba_jax.model.ceilings import Ceilings, find_ceilings
 from alba_jax.model.design import Structure
 from alba_jax.model.hierarchy import SUBJECTS, Group, Hierarchy, make_hierarchy

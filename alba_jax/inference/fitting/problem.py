@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from alba_jax.data.columns import where
 from alba_jax.errors import InputError
-from alba_jax.inference.coordinates import Coordinates, make_coordinates
-from alba_jax.inference.starts import Starts
+from alba_jax.inference.fitting.coordinates import Coordinates, make_coordinates
+from alba_jax.inference.fitting.starts import Starts
 from alba_jax.model.bins import bin_trials
 from alba_jax.model.design import Design
 from alba_jax.model.identification import check_identified

@@ -13,11 +13,11 @@ from alba_jax.errors import ConvergenceWarning, InputError, check_seed, listing
 from alba_jax.inference.batches.checkpoint import Checkpoint
 from alba_jax.inference.batches.devices import Precision, computing_in, present_precision
 from alba_jax.inference.batches.rounds import Advance, Columns, in_rounds, round_size
-from alba_jax.inference.fits import Fits, describe_trials, summarise
-from alba_jax.inference.newton import Status
-from alba_jax.inference.optima import DEFAULT_STARTS, Searcher, keep_better
-from alba_jax.inference.problem import Problem, prepare
-from alba_jax.inference.search import Found
+from alba_jax.inference.fitting.fits import Fits, describe_trials, summarise
+from alba_jax.inference.fitting.newton import Status
+from alba_jax.inference.fitting.optima import DEFAULT_STARTS, Searcher, keep_better
+from alba_jax.inference.fitting.problem import Problem, prepare
+from alba_jax.inference.fitting.search import Found
 from alba_jax.model.model import Model
 from alba_jax.model.record import Record
 from alba_jax.progress import reporting

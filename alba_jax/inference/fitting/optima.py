@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alba_jax.inference.batches.devices import present_precision
-from alba_jax.inference.batches.runner import Runner, padded
-from alba_jax.inference.coordinates import Coordinates
-from alba_jax.inference.newton import Status
-from alba_jax.inference.problem import Problem
-from alba_jax.inference.search import Found, Job, search
+from alba_jax.inference.batches.padding import padded
+from alba_jax.inference.batches.runner import Runner
+from alba_jax.inference.fitting.coordinates import Coordinates
+from alba_jax.inference.fitting.newton import Status
+from alba_jax.inference.fitting.problem import Problem
+from alba_jax.inference.fitting.search import Found, Job, search
 from alba_jax.model.bins import RoughBinTiles
 from alba_jax.model.likelihood import Packed
 

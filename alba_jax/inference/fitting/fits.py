@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from alba_jax.data.files import FilePath, write_table
 from alba_jax.errors import listing
-from alba_jax.inference.estimates import estimates_table
-from alba_jax.inference.notes import anticipation_notes, missing_responses
-from alba_jax.inference.problem import Problem
-from alba_jax.inference.search import Found
+from alba_jax.inference.fitting.estimates import estimates_table
+from alba_jax.inference.fitting.notes import anticipation_notes, missing_responses
+from alba_jax.inference.fitting.problem import Problem
+from alba_jax.inference.fitting.search import Found
 from alba_jax.model.bins import bins_ids
 from alba_jax.model.model import Model
 from alba_jax.model.record import Record

@@ -9,8 +9,8 @@ import optax
 from jax import Array, lax
 
 from alba_jax.inference.batches.loops import Loop
-from alba_jax.inference.coordinates import Coordinates
-from alba_jax.inference.newton import NewtonState, Status, bounded_newton
+from alba_jax.inference.fitting.coordinates import Coordinates
+from alba_jax.inference.fitting.newton import NewtonState, Status, bounded_newton
 from alba_jax.model.design import Structure
 from alba_jax.model.likelihood import Packed, log_likelihood_and_gradient
 

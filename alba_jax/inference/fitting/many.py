@@ -19,10 +19,10 @@ from alba_jax.inference.batches.devices import Precision, computing_in
 from alba_jax.inference.batches.loops import Loop
 from alba_jax.inference.batches.rounds import Advance, Columns, in_rounds, round_size
 from alba_jax.inference.batches.runner import Runner
-from alba_jax.inference.coordinates import Coordinates, coordinates_near
-from alba_jax.inference.estimates import judge
-from alba_jax.inference.optima import merit
-from alba_jax.inference.search import climb
+from alba_jax.inference.fitting.coordinates import Coordinates, coordinates_near
+from alba_jax.inference.fitting.estimates import judge
+from alba_jax.inference.fitting.optima import merit
+from alba_jax.inference.fitting.search import climb
 from alba_jax.model.formulas import MOST_COEFFICIENTS
 
 Parameters = Mapping[str, Any]

@@ -7,10 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from alba_jax.errors import listing
-from alba_jax.inference.coordinates import HORIZON, Coordinates
-from alba_jax.inference.newton import FLAT, Status
-from alba_jax.inference.problem import Problem
-from alba_jax.inference.search import Found
+from alba_jax.inference.fitting.coordinates import HORIZON, Coordinates
+from alba_jax.inference.fitting.newton import FLAT, Status
+from alba_jax.inference.fitting.problem import Problem
+from alba_jax.inference.fitting.search import Found
 from alba_jax.model.design import Design
 from alba_jax.model.ties import with_ties
 
