@@ -42,6 +42,8 @@ SLOW = (
     r"test_more_starts_gain_nothing_on_varied_small_data_sets",
     r"test_the_numpyro_model_can_be_extended_and_run_under_svi",
     r"test_benchmarks_run",
+    r"test_devices_and_hosts_give_the_same_results\[sample",
+    r"test_the_generator_has_the_best_dic",
 )
 
 

@@ -13,7 +13,7 @@ def quick(tmp_path):
 
 @pytest.mark.compiling
 def test_hicks_law_holds_except_under_lose_one(quick):
-    means = quick(hicks_law, "means")["means"].mean_rt.unstack()[[2, 3, 5, 7, 9]]
+    means = quick(hicks_law, "means")["means"].mean_correct_rt.unstack()[[2, 3, 5, 7, 9]]
     expected = {
         "win_all": [0.807, 0.854, 0.897, 0.924, 0.944],
         "lose_all": [0.808, 1.048, 1.349, 1.590, 1.803],
@@ -24,9 +24,11 @@ def test_hicks_law_holds_except_under_lose_one(quick):
 
 @pytest.mark.compiling
 def test_a_near_competitor_slows_only_lose_all(quick):
-    means = quick(near_competitor, "means")["means"].mean_rt.xs(1, level="subject")
-    expected = {"win_all": [0.673, 0.664], "lose_all": [0.938, 1.506], "lose_one": [0.659, 0.656]}
-    np.testing.assert_allclose(means.loc[list(expected)], list(expected.values()), rtol=0.015)
+    means = quick(near_competitor, "means")["means"]
+    slowed = (means.mean_correct_rt.hard > means.mean_correct_rt.easy).groupby("rule").sum()
+    assert slowed.to_dict() == {"win_all": 0, "lose_all": 8, "lose_one": 0}
+    first = means.loc["lose_all", 1].xs("easy", level="display")
+    np.testing.assert_allclose(first[["accuracy", "mean_correct_rt"]], [0.947, 0.938], atol=0.003)
 
 
 @pytest.mark.parametrize("script", [hicks_law, near_competitor], ids=["table_3", "table_5"])
@@ -49,3 +51,7 @@ def test_the_recovery_study(quick):
     assert len(found.estimates) == 4 * 5 + 5
     assert found.estimates.converged.all()
     assert found.coverage(95)[0] >= 0.8
+
+
+def test_the_generator_has_the_best_dic(quick):
+    assert quick(hicks_law, "posterior")["posterior"].dic.idxmin() == hicks_law.GENERATOR

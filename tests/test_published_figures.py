@@ -43,19 +43,6 @@ def test_hicks_law_data(options, B, A, accuracy, correct_rt):
     assert got == pytest.approx((accuracy, correct_rt), abs=0.003)
 
 
-@pytest.mark.parametrize(
-    ("rule", "mean_rts"),
-    [
-        ("win_all", [0.807, 0.854, 0.897, 0.924, 0.944]),
-        ("lose_all", [0.808, 1.048, 1.349, 1.590, 1.803]),
-        ("lose_one", [0.807, 0.829, 0.833, 0.827, 0.821]),
-    ],
-)
-def test_mean_rt_by_set_size(rule, mean_rts):
-    got = [summary(one_target(n), 1.5, 2, 1, 1, 0.5, rule)[1] for n in (2, 3, 5, 7, 9)]
-    assert got == pytest.approx(mean_rts, abs=NOISE[rule])
-
-
 EASY, HARD = [8, 5, 3, 3], [8, 7, 2, 2]
 
 
