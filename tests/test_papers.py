@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from examples.papers import hicks_law, landscapes, near_competitor, recovery
+from tests.test_published_figures import NOISE
 
 
 @pytest.fixture
@@ -19,7 +20,8 @@ def test_hicks_law_holds_except_under_lose_one(quick):
         "lose_all": [0.808, 1.048, 1.349, 1.590, 1.803],
         "lose_one": [0.807, 0.829, 0.833, 0.827, 0.821],
     }
-    np.testing.assert_allclose(means.loc[list(expected)], list(expected.values()), rtol=0.005)
+    for rule, simulated in expected.items():
+        np.testing.assert_allclose(means.loc[rule], simulated, atol=NOISE[rule])
 
 
 @pytest.mark.compiling
@@ -47,7 +49,7 @@ def test_a_landscape_tells_the_lba_from_the_diffusion(quick, tmp_path):
 
 
 def test_the_recovery_study(quick):
-    found = quick(recovery, "win_all")["win_all"]
+    found = quick(recovery, "lose_all")["lose_all"]
     assert len(found.estimates) == 4 * 5 + 5
     assert found.estimates.converged.all()
     assert found.coverage(95)[0] >= 0.8

@@ -110,7 +110,8 @@ def landscape(
         study.append(args.read_design(design, shared, models))
     with resumable(shared["out"]) as checkpoint:
         with computing(shared) as how:
-            result = alba.landscape(*study, **settings | how | {"checkpoint": checkpoint})
+            settings |= {"checkpoint": checkpoint, **how}
+            result = alba.landscape(*study, **settings)
         say(result.differences.to_string(index=False, float_format="{:.2f}".format))
         _write(shared, result, result.confusion, result.fits)
 

@@ -152,10 +152,10 @@ def _split(text: str, expected: set[str]) -> tuple[pd.DataFrame, str]:
         if "".join(fields).strip():
             rows[first] = tuple(fields)  # the garbage collector would keep going through lists
     names_in_front = int(separator != "," and _has_row_names(list(rows.values()), len(header)))
-    for line, fields in rows.items():
-        if len(fields) < width or "".join(fields[len(header) + names_in_front :]).strip():
+    for line, row in rows.items():
+        if len(row) < width or "".join(row[len(header) + names_in_front :]).strip():
             raise InputError(
-                f"line {line} has {len(fields)} fields, but the header has {width}. "
+                f"line {line} has {len(row)} fields, but the header has {width}. "
                 f"Look there for a stray or missing {separator!r} or quotation mark."
             )
     lines_index = pd.Index(list(rows), name="line")

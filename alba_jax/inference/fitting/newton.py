@@ -68,7 +68,10 @@ def bounded_newton(
         finite = jnp.isfinite(value) & jnp.isfinite(grad).all()
         move, turn = params - state.best, grad - state.grad
         promised = state.grad @ move
-        accepted = finite & (first | measured | (value < state.value + 1e-4 * promised))
+        # In float32, gradients still show the way where values differ only by rounding.
+        rounding = eps * (100 + jnp.abs(jnp.where(first, value, state.value)))
+        lower_enough = value < state.value + 1e-4 * promised + jnp.where(rough, 4 * rounding, 0)
+        accepted = finite & (first | measured | lower_enough)
         model = jnp.where(
             state.model[0, 0] == 0,
             jnp.eye(len(grad), dtype=grad.dtype) * jnp.maximum(jnp.abs(grad).max() * 4, 1),
@@ -90,9 +93,10 @@ def bounded_newton(
             accepted, step / jnp.maximum(1, jnp.abs(step).max() / _LONGEST_STEP), retreat
         )
 
-        rounding = eps * (100 + jnp.abs(value))
         tolerance = jnp.where(
-            measured, jnp.maximum(1e-7, 100 * rounding), jnp.maximum(1e-9 + slack, 2 * rounding)
+            measured,
+            jnp.maximum(1e-7, 100 * rounding),
+            jnp.where(rough, slack, jnp.maximum(1e-9, 2 * rounding)),
         )
         settled = accepted & (gain < tolerance) & (least > -FLAT)
         too_short = ~(jnp.abs(step).max() > 100 * eps**0.8) | (rough & (-grad @ step < slack / 10))

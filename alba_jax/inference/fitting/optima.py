@@ -28,7 +28,7 @@ _FURTHER_STARTS = 16
 _FURTHER_STARTS_WITH_SLACK = 4
 _SUBJECTS_A_STREAM = 64  # of random numbers
 # Differences in log likelihood.
-_SLACK = {"float64": 1e-7, "float32": 1e-4}
+_SLACK = {"float64": 1e-7, "float32": 1e-6}
 _SAME_OPTIMUM = {"float64": 1e-3, "float32": 1e-2}
 _CLOSE_RIVAL = 2.0
 # Standard errors along the least curved direction, in coordinates.
