@@ -32,7 +32,7 @@ ratings = jax.random.randint(ratings_key, (400, 3), 1, 6).astype(float)
 value = choices(ratings, **TRUE).sample(data_key)
 
 # The parameters are strongly correlated, so a dense mass matrix pays.
-mcmc = MCMC(NUTS(model, dense_mass=True), num_warmup=500, num_samples=500)
+mcmc = MCMC(NUTS(model, dense_mass=True), num_warmup=300, num_samples=300)
 mcmc.run(chain_key, ratings, value)
 mcmc.print_summary()
 estimates = {name: jnp.median(draws) for name, draws in mcmc.get_samples().items()}

@@ -75,10 +75,10 @@ def test_batches_absent_options_and_ends():
 
 def everything(x):
     model = alba.LBA(x[:2], x[2], x[3], x[4])
-    value = jnp.array([0.6, 1], x.dtype)
-    scalars = jnp.stack([model.cdf(value), model.log_sf(value[0])])
-    first_bins = model.log_bin_probs(jnp.array([[0.5], [0.4]], x.dtype))[:, 0]
-    return jnp.concatenate([scalars, model.choice_probs(), model.quantiles(0.3), first_bins])
+    value = jnp.array([[0.5, 0], [0.4, 1]], x.dtype)
+    first_bins = jnp.exp(model.log_bin_probs(value[:, :1])[:, 0])
+    parts = model.cdf(value), model.log_sf(value[:, 0]), model.choice_probs(), model.quantiles(0.3)
+    return jnp.concatenate([*parts, first_bins])
 
 
 X = np.array([2.5, 1.0, 0.8, 0.6, 0.2])
@@ -90,9 +90,12 @@ def test_gradients_against_differences():
     np.testing.assert_allclose(jacobian(X).T, differences, atol=1e-7)
 
     # At B = 0 the density starts with a jump, and fits often end there.
-    step, x = 1e-5 * np.eye(5)[2], X * [1, 1, 0, 1, 1]
-    slope = (4 * function(x + step) - function(x + 2 * step) - 3 * function(x)) / 2e-5
-    np.testing.assert_allclose(jacobian(x)[:, 2], slope, atol=1e-5)
+    step, x = 1e-7 * np.eye(5)[2], X * [1, 1, 0, 1, 1]
+    slopes = jacobian(x)
+    differences = (function(x + step) - function(x)) / 1e-7
+    np.testing.assert_allclose(slopes[:-2, 2], differences[:-2], atol=1e-5)
+    # The bins' panels adapt, which so short a step would magnify. They must agree with the CDFs.
+    np.testing.assert_allclose(slopes[-2:], slopes[:2], atol=1e-6)
 
 
 def test_float32():

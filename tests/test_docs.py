@@ -33,7 +33,7 @@ def alba_commands(block):
         "batches studies",
         "fitting",
         "families conventions experiments",
-        "engine",
+        pytest.param("engine", marks=pytest.mark.compiling),
         "internals",
         "sampling checking",
     ],

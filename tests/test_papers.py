@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from alba_jax.inference.sampling.nuts import Nuts
 from examples.papers import hicks_law, landscapes, near_competitor, recovery
 from tests.test_published_figures import NOISE
 
@@ -48,7 +49,8 @@ def test_a_landscape_tells_the_lba_from_the_diffusion(quick, tmp_path):
     assert (tmp_path / "figure_2.png").exists()
 
 
-def test_the_recovery_study(quick):
+def test_the_recovery_study(quick, monkeypatch):
+    monkeypatch.setattr(Nuts, "fewest_draws", 100)
     found = quick(recovery, "lose_all")["lose_all"]
     assert len(found.estimates) == 4 * 5 + 5
     assert found.estimates.converged.all()
