@@ -5,6 +5,7 @@ import pandas as pd
 
 import alba_jax as alba
 
+PARTS = ("means", "likelihood", "posterior")
 _NODES = 4000
 
 
@@ -56,7 +57,13 @@ def by_posterior(models, generator, values, design, checkpoint):
     return table[["dic", "p_dic", "elpd_diff", "elpd_diff_se", "converged"]]
 
 
-def report(parts, chosen, prefix):
+def report(chosen, prefix, means, *study):
+    """`study` is the models, the generator's name, its values and the design."""
+    parts = {
+        "means": means,
+        "likelihood": lambda: by_likelihood(*study, 2 if chosen.quick else chosen.repeats),
+        "posterior": lambda: by_posterior(*study, chosen.checkpoint),
+    }
     results = {}
     for name in chosen.only:
         results[name] = table = parts[name]()

@@ -18,7 +18,7 @@ VARIANTS = {"2nu2iota": ["nu", "iota"], "2nu1iota": ["nu"], "1nu2iota": ["iota"]
 GENERATOR = "lose_all 2nu2iota"
 
 
-def mean_rts(rules):
+def mean_rts():
     """Both displays at each subject's easy parameters, so that only the display differs."""
     rows = designs.TABLE_5.merge(pd.Series(list(designs.BRIGHTNESS), name="display"), how="cross")
     inputs = np.array([designs.BRIGHTNESS[display] for display in rows.display])
@@ -28,32 +28,27 @@ def mean_rts(rules):
         rule: comparing.accuracy_and_mean_rts(alba.ALBA(v, B, A, t0, rule=rule), t0).set_axis(
             pd.MultiIndex.from_frame(rows[["subject", "display"]])
         )
-        for rule in rules
+        for rule in designs.RULES
     }
     return pd.concat(tables, names=["rule"]).unstack()
 
 
 def model(rule, variant):
     formulas = (f"{name} ~ display" for name in VARIANTS[variant])
-    return alba.Model("alba", *formulas, rule=rule, inputs=PATCHES, accuracy_only=True)
+    hard = {f"{name}[hard]": designs.PRIORS_5_HARD[name] for name in VARIANTS[variant]}
+    settings = designs.hierarchy(designs.PRIORS_5 | hard)
+    return alba.Model("alba", *formulas, rule=rule, inputs=PATCHES, accuracy_only=True, **settings)
 
 
 def main(arguments=None):
-    chosen = parse(__doc__, arguments, ["means", "likelihood", "posterior"], repeats=10)
+    chosen = parse(__doc__, arguments, comparing.PARTS, repeats=10)
     design = alba.make_design(1100, 8, display=list(designs.BRIGHTNESS))
     design[PATCHES] = [designs.BRIGHTNESS[display] for display in design.display]
     names = [("lose_all", variant) for variant in VARIANTS]
     names += [("win_all", "2nu2iota"), ("lose_one", "2nu2iota")]
     models = {" ".join(name): model(*name) for name in names[: 2 if chosen.quick else None]}
     study = models, GENERATOR, designs.TABLE_5, design
-    parts = {
-        "means": lambda: mean_rts(designs.RULES),
-        "likelihood": lambda: comparing.by_likelihood(
-            *study, 2 if chosen.quick else chosen.repeats
-        ),
-        "posterior": lambda: comparing.by_posterior(*study, chosen.checkpoint),
-    }
-    return comparing.report(parts, chosen, "near_competitor")
+    return comparing.report(chosen, "near_competitor", mean_rts, *study)
 
 
 if __name__ == "__main__":

@@ -30,13 +30,13 @@ _PARAMETERS = {
     "st0": DURATION._replace(default=0.0, typical=0.12, spread=0.12),
     "s": SCALE,
 }
-# Ranges of the share of the fastest response that is decision time, and of the variabilities'
-# sizes beside their usual ones.
+# Ranges of the share of the fastest response that is decision time; and of the sizes of sv, sz, st0
+# and the evidence, beside their usual ones.
 _REGIONS = (
-    [(0.1, 0.4), (0.7, 1.3), (0.7, 1.3), (0.7, 1.3)],
-    [(0.1, 0.4), (1.5, 3), (2, 3.5), (0.2, 0.6)],
-    [(0.1, 0.5), (0.2, 0.6), (0.2, 0.6), (1.5, 3)],
-    [(0.4, 0.9), (0.2, 3), (0.2, 3.5), (0.2, 3)],
+    [(0.1, 0.4), (0.7, 1.3), (0.7, 1.3), (0.7, 1.3), (1, 1)],  # typical
+    [(0.1, 0.4), (1, 2), (4, 4.9), (0.5, 2), (3, 5)],  # nearly ballistic: the noise hardly counts
+    [(0.1, 0.5), (0.2, 0.6), (0.2, 0.6), (1.5, 3), (1, 1)],  # t0 spreads the times
+    [(0.4, 0.9), (0.2, 3), (0.2, 3.5), (0.2, 3), (1, 1)],  # a slow onset
 )
 
 
@@ -68,10 +68,15 @@ class DiffusionFamily(Family):
         return DDM(**given, validate_args=False)
 
     def guess(self, hints: Hints) -> dict[str, Floats]:
-        deciding_share, sv, sz, st0 = hints.within(_REGIONS)
+        deciding_share, sv, sz, st0, size = hints.within(_REGIONS)
         t0 = hints.fastest * (1 - deciding_share)
         # Without drift, the median decision takes 0.19 a**2.
         a = np.sqrt(6 * (hints.median - t0))
         ones = np.ones_like(a)
-        variabilities = {"sv": sv / a, "sz": 0.2 * sz, "st0": 0.3 * hints.fastest * st0}
-        return {"v": 1.5 / a, "a": a, "z": ones / 2, "t0": t0, "s": ones, **variabilities}
+        evidence = {"v": size * 1.5 / a, "a": size * a, "sv": size * sv / a, "s": ones}
+        return evidence | {
+            "z": ones / 2,
+            "sz": 0.2 * sz,
+            "t0": t0,
+            "st0": 0.3 * hints.fastest * st0,
+        }
