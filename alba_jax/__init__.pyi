@@ -6,6 +6,7 @@ from .accumulators.finishing_time import Logs as Logs
 from .accumulators.lognormal import LogNormal as LogNormal
 from .accumulators.wald import Wald as Wald
 from .conventions import convert as convert
+from .data.designs import make_design as make_design
 from .data.trials import example_trials as example_trials
 from .data.trials import read_trials as read_trials
 from .distributions.accumulators import ALBA as ALBA
@@ -27,13 +28,12 @@ from .inference.fitting.many import ManyFits as ManyFits
 from .inference.fitting.many import fit_many as fit_many
 from .inference.pointwise import log_likelihood as log_likelihood
 from .inference.predict import predict as predict
+from .inference.prior import sample_prior as sample_prior
 from .inference.results.draws import summary as summary
 from .inference.results.storage import load as load
 from .inference.results.storage import save as save
 from .inference.sample import sample as sample
-from .inference.sample import sample_prior as sample_prior
 from .inference.sampling.target import numpyro_model as numpyro_model
-from .inference.simulate import make_design as make_design
 from .inference.simulate import simulate as simulate
 from .model.model import Model as Model
 from .plots.plot import plot as plot

@@ -1,6 +1,7 @@
 """The four landscapes at full size, beside rtdists' CDFs under a simplex. It needs --all-cores."""
 
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -41,41 +42,44 @@ def bins_for_r(name, generator, values):
     return pd.DataFrame(rows, columns=["difficulty", "emphasis", "response", "end", "count", "st0"])
 
 
-def peer_seconds(name, result):
-    """A fit of each model, on one core. Each is to the data of its own generator."""
-    tables = []
-    for model, values in result.truths.items():
+def peer_seconds(results):
+    """[landscape, model]: one fit, to data of that model's own. Each core takes one at a time."""
+
+    def table(name, model, values):
         start = starts_for_r(model, landscapes.SETTINGS[name])
         columns = {f"start_{number}": x for number, x in enumerate(start)}
-        tables.append(bins_for_r(name, model, values).assign(fit=model, model=model, **columns))
-    return rtdists.call("qmp_fits", pd.concat(tables))[0] / len(tables)
+        return bins_for_r(name, model, values).assign(model=model, **columns)
+
+    tables = [table(name, *x) for name, found in results.items() for x in found.truths.items()]
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        seconds = pool.map(lambda bins: rtdists.call("qmp_fit", bins)[0], tables[::-1])
+    return np.reshape(list(seconds)[::-1], (len(results), -1))
 
 
 def run(quick):
-    names, repeats, results = FOUR[: 1 if quick else None], 10 if quick else 3200, {}
+    names, repeats, results, costs = FOUR[: 1 if quick else None], 10 if quick else 3200, {}, {}
     columns = ("fits", "failed", "s", "core ms a fit", "rival better: diffusion's data", "LBA's")
     heading(f"Landscapes, on {usable_cores()} cores", "landscape", *columns)
     folder = Path(tempfile.mkdtemp(prefix="landscapes_"))
     for name in names:
-        seconds, result = timed(landscapes.run, name, repeats)
-        each = seconds * usable_cores() / len(result.fits)
-        results[name] = result, each
-        landscapes.write(result, folder, name)
-        wrong = result.confusion.iloc[[1, 4]].itertuples()
+        seconds, results[name] = timed(landscapes.run, name, repeats)
+        fits, confusion = results[name].fits, results[name].confusion
+        costs[name] = seconds * usable_cores() / len(fits)
+        landscapes.write(results[name], folder, name)
+        wrong = confusion.iloc[[1, 4]].itertuples()
         shares = (f"{x.share:.2%} ({x.low:.2%} to {x.high:.2%})" for x in wrong)
-        counts = f"{len(result.fits):,}", result.fits.failed.sum()
-        row(name, *counts, f"{seconds:.0f}", f"{each * 1e3:.0f}", *shares)
+        counts = f"{len(fits):,}", fits.failed.sum()
+        row(name, *counts, f"{seconds:.0f}", f"{costs[name] * 1e3:.0f}", *shares)
     print(f"\nThe fits and pictures are in {folder}.")
 
-    columns = (
-        "fits checked",
-        f"gain over 0.1 from {MANY_STARTS} starts",
-        "rtdists, s a fit",
-        "ratio",
-    )
-    heading("More starts, and the peer", "landscape", *columns)
-    for name, (result, each) in results.items():
-        usual, many = (landscapes.run(name, CHECKED, starts=x).fits for x in (4, MANY_STARTS))
-        gains = (many.log_likelihood - usual.log_likelihood > 0.1).sum()
-        peer = peer_seconds(name, result) if rtdists.version() else np.nan
-        row(name, len(usual), gains, f"{peer:.1f}", f"{peer / each:,.0f}x")
+    heading(f"With {MANY_STARTS} starts", "landscape", "fits", "gain over 0.1", "largest gain")
+    for name in names:
+        usual = landscapes.run(name, CHECKED).fits
+        many = landscapes.run(name, CHECKED, starts=MANY_STARTS).fits
+        gains = many.log_likelihood - usual.log_likelihood
+        row(name, len(gains), (gains > 0.1).sum(), f"{gains.max():.3f}")
+
+    if rtdists.version():
+        heading("rtdists under a simplex", "landscape", "s a fit: diffusion", "LBA", "ratio")
+        for name, peer in zip(names, peer_seconds(results), strict=True):
+            row(name, *(f"{x:.1f}" for x in peer), f"{peer.mean() / costs[name]:,.0f}x")

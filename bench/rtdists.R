@@ -82,7 +82,7 @@ diffusion_simulation <- function() {
 }
 
 # One simplex for each data set, on QMP. The table has a row a bin, and the starts as start_1, ...
-qmp_fits <- function() {
+qmp_fit <- function() {
   lba_cdf <- function(p, cell, rt) {
     v <- p[cell$difficulty[1]]
     B <- p[6 + cell$emphasis[1]]
@@ -94,19 +94,16 @@ qmp_fits <- function() {
                t0 = p[5], sz = p[6], a = p[6 + cell$emphasis[1]],
                st0 = if (cell$st0[1]) p[length(p)] else 0)
   }
-  fit <- function(bins) {
-    cdf <- if (bins$model[1] == "LBA") lba_cdf else diffusion_cdf
-    cells <- split(bins, bins[c("difficulty", "emphasis", "response")], drop = TRUE)
-    loss <- function(p) {
-      of_cell <- function(cell) sum(cell$count * log(pmax(diff(c(0, cdf(p, cell, cell$end))), 1e-10)))
-      total <- if (any(p[-(1:3)] < 0)) NA else tryCatch(sum(sapply(cells, of_cell)), error = function(e) NA)
-      if (is.finite(total)) -total else 1e10
-    }
-    start <- unlist(bins[1, startsWith(names(bins), "start_")])
-    -optim(unname(start[!is.na(start)]), loss, method = "Nelder-Mead")$value
+  cdf <- if (table$model[1] == "LBA") lba_cdf else diffusion_cdf
+  cells <- split(table, table[c("difficulty", "emphasis", "response")], drop = TRUE)
+  loss <- function(p) {
+    of_cell <- function(cell) sum(cell$count * log(pmax(diff(c(0, cdf(p, cell, cell$end))), 1e-10)))
+    total <- if (any(p[-(1:3)] < 0)) NA else tryCatch(sum(sapply(cells, of_cell)), error = function(e) NA)
+    if (is.finite(total)) -total else 1e10
   }
-  elapsed <- seconds(optima <- suppressWarnings(sapply(split(table, table$fit), fit)))
-  c(elapsed, optima)
+  start <- unname(unlist(table[1, startsWith(names(table), "start_")]))
+  elapsed <- seconds(found <- suppressWarnings(optim(start, loss, method = "Nelder-Mead")))
+  c(elapsed, -found$value)
 }
 
 diffusion_accuracy <- function() {

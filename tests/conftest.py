@@ -55,6 +55,9 @@ SLOW = (
     r"test_probabilities_under_a_rule_add_up\[gamma",
     r"test_devices_and_hosts_give_the_same_results\[sample",
     r"test_the_generator_has_the_best_dic",
+    r"test_a_landscape_with_lapses",
+    r"test_a_bin_that_runs_out_of_panels",
+    r"test_the_diffusion_finds_its_nearly_ballistic",
 )
 
 

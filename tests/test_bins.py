@@ -9,6 +9,7 @@ from scipy.integrate import tanhsinh
 from scipy.special import logsumexp
 
 import alba_jax as alba
+from alba_jax.distributions import bins
 
 pytestmark = pytest.mark.compiling
 
@@ -66,3 +67,13 @@ def test_rough_ones_are_close(model):
     both = jax.jit(lambda x: [model(x).log_bin_probs(edges, rough=r) for r in (False, True)])
     exact, rough = both(np.array([2.0, 1.0]))
     assert 0 < np.abs(np.exp(exact) - np.exp(rough)).max() < 1e-3
+
+
+def test_a_bin_that_runs_out_of_panels_is_nan_and_not_wrong(monkeypatch):
+    monkeypatch.setattr(bins, "_MOST_PANELS", 8)
+    jax.clear_caches()
+    hurried = jax.jit(lambda x: lba(x).log_bin_probs(EDGES))
+    usual, spike = (hurried(np.array(CASES[case], float)) for case in ("usual", "a spike"))
+    jax.clear_caches()
+    assert np.exp(usual).sum() == pytest.approx(1)
+    assert np.isnan(spike).any()

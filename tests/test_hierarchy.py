@@ -11,12 +11,12 @@ from numpyro.infer.util import log_density
 from scipy import stats
 
 import alba_jax as alba
-from alba_jax.distributions.box import Box, Links
 from alba_jax.inference.fitting.problem import prepare
 from alba_jax.inference.sampling import transport
 from alba_jax.inference.sampling.chain import transported_energy
 from alba_jax.inference.sampling.learning import lesson
 from alba_jax.inference.sampling.target import make_target
+from alba_jax.model.box import Box, Links
 from alba_jax.model.priors import checked_prior, describe
 from alba_jax.model.record import Record
 

@@ -49,6 +49,13 @@ def test_a_landscape_tells_the_lba_from_the_diffusion(quick, tmp_path):
     assert (tmp_path / "figure_2.png").exists()
 
 
+def test_the_diffusion_finds_its_nearly_ballistic_optimum():
+    """On these data of an LBA, a second optimum with a small sz lies 5.4 lower, at -2614.2."""
+    fits = landscapes.run("figure_5", 64).fits.set_index(["generator", "repeat", "model"])
+    assert fits.log_likelihood["LBA", 9, "diffusion"] == pytest.approx(-2608.79, abs=0.05)
+    assert fits.log_likelihood["LBA", 13, "diffusion"] > -2497.7
+
+
 def test_the_recovery_study(quick, monkeypatch):
     monkeypatch.setattr(Nuts, "fewest_draws", 100)
     found = quick(recovery, "lose_all")["lose_all"]

@@ -1,5 +1,6 @@
 import dataclasses
 import shlex
+import warnings
 
 import numpy as np
 import numpyro.distributions as dist
@@ -85,11 +86,39 @@ def test_true_values_from_each_kind_of_source():
     table = pd.DataFrame({"subject": [3, 2, 1], "t0": [0.3, 0.2, 0.1]})
     assert t0(table) == [0.1, 0.2] * 3
     assert t0(table.assign(subject=[7, 8, 9])) == [0.3, 0.2, 0.1] * 2
+    assert t0(table.set_index("subject")) == [0.1, 0.2] * 3
+    assert t0(table.drop(columns="subject")) == [0.3, 0.2, 0.1] * 2
     assert t0(lambda _, count: {"t0": np.arange(count)}) == [0, 1, 2, 3, 4, 5]
     assert np.mean(t0({"t0": dist.Gamma(2, 10)}, 2000)) == pytest.approx(0.2, abs=0.01)
     prior = alba.sample_prior(MODEL, template.trials, draws=3)
     assert t0(prior) == prior["prior"]["t0"].values.ravel().tolist()
     assert len(set(t0("prior"))) == 6
+
+
+def test_a_subjects_true_intercept_holds_its_between_subject_effect():
+    design = alba.make_design(10, 2, stimulus=["a", "b"]).assign(age=lambda x: 10 * x.subject)
+    template = experiment.template_of(alba.Model("lnr", "m ~ age"), design)
+    values = {"m[Intercept]": -1, "m[age]": 0.02, "s": 0.5, "t0": 0.2}
+    own = experiment.Experiment.of(template, values, 2, 0).subjects_own_values()
+    np.testing.assert_allclose(own[:, [0, 2]], [[-0.8, 0.5], [-0.6, 0.5]] * 2)
+
+
+def test_a_landscape_with_lapses_climbs_as_high_as_fit(monkeypatch):
+    """With B near 0, the likelihood has steps, at which a rough search would end."""
+    model = alba.Model("lba", "v ~ match", lapse="estimate", lapse_rts=(0, 2))
+    values = {"v[match]": 2.5, "v[mismatch]": 1, "B": 0.01, "A": 1, "t0": 0.3, "lapse": 0.05}
+    design = alba.make_design(400, 20, stimulus=["a", "b"])
+    trials = alba.simulate(model, values, design, seed=0)
+    outcomes = experiment.Outcomes(
+        trials.rt.values, 1 * (trials.response == "b").values, ["a", "b"]
+    )
+    monkeypatch.setattr(experiment.Experiment, "simulate", lambda *_: outcomes)
+    found = alba.landscape(
+        dict.fromkeys("xy", model), dict.fromkeys("xy", values), design, repeats=1
+    )
+    with warnings.catch_warnings(action="ignore", category=alba.ConvergenceWarning):
+        fitted = alba.fit(model, trials).table.log_likelihood
+    np.testing.assert_allclose(found.fits.log_likelihood[:40:2], fitted, atol=1e-3)
 
 
 def test_nested_models_differ_as_theory_says():

@@ -7,6 +7,7 @@ import typer
 
 import alba_jax as alba
 from alba_jax.cli import arguments as args
+from alba_jax.cli import values
 from alba_jax.cli.arguments import option
 from alba_jax.cli.groups import Shared, computing_options, model_options, reading_options, sharing
 from alba_jax.cli.judging import emit_summary
@@ -40,9 +41,9 @@ def fit(
     """
     chosen = locals() | shared
     check_out(out, *(files or ()))
-    fitted, trials = args.make_model(chosen), args.read_chosen_trials(chosen)
+    fitted, trials = values.make_model(chosen), values.read_chosen_trials(chosen)
     say(f"Fitting {fitted!r}.")
-    settings = args.given(objective=objective, by=args.column_names(by), starts=starts)
+    settings = values.given(objective=objective, by=values.column_names(by), starts=starts)
     with resumable(out) as checkpoint:
         with computing(shared) as how:
             fits = alba.fit(fitted, trials, seed=seed, checkpoint=checkpoint, **settings, **how)
@@ -81,10 +82,10 @@ def sample(
     check_out(out, *(files or ()))
     if not is_netcdf(out):
         raise InputError(f"A posterior is saved as netCDF, so end --out in .nc, not {out.name}.")
-    sampled, trials = args.make_model(chosen), args.read_chosen_trials(chosen)
+    sampled, trials = values.make_model(chosen), values.read_chosen_trials(chosen)
     say(f"Sampling {sampled!r}.")
     names = ("seed", "method", "chains", "max_draws", "target_r_hat", "target_ess")
-    settings = args.given(**{name: chosen[name] for name in names})
+    settings = values.given(**{name: chosen[name] for name in names})
     with resumable(out) as checkpoint:
         with computing(shared) as how:
             posterior = alba.sample(sampled, trials, checkpoint=checkpoint, **settings, **how)

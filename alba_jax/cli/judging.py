@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 import typer
 
 import alba_jax as alba
-from alba_jax.cli.arguments import Out, Seed, column_names, given, option
+from alba_jax.cli.arguments import Out, Seed, option
 from alba_jax.cli.output import check_out, emit, is_netcdf, reporting_convergence_itself, say
+from alba_jax.cli.values import column_names, given
 from alba_jax.errors import InputError, listing
 
 Saved = Annotated[Path, typer.Argument(help="A .nc file from fit or sample.")]

@@ -8,6 +8,7 @@ import typer
 
 import alba_jax as alba
 from alba_jax.cli import arguments as args
+from alba_jax.cli import values
 from alba_jax.cli.arguments import option
 from alba_jax.cli.groups import Shared, computing_options, design_options, model_options, sharing
 from alba_jax.cli.output import check_out, emit, say
@@ -35,18 +36,18 @@ def simulate(
     """Simulate trials from a model."""
     from alba_jax.inference.batches.devices import on_first_host
 
-    model = args.make_model(shared)
+    model = values.make_model(shared)
     if (parameters is None) == (value is None):
         raise InputError("Give the parameters' values either with --set or with --parameters.")
     check_out(out, design, parameters)
-    rows = args.read_design(design, shared, [model])
+    rows = values.read_design(design, shared, [model])
     if parameters is not None and design is None and shared["subjects"] is None:
         rows = rows.drop(columns="subject")
-    values = (
-        args.numbers("--set", value) if parameters is None else args.read_parameters(parameters)
+    true = (
+        values.numbers("--set", value) if parameters is None else values.read_parameters(parameters)
     )
     seed = on_first_host(secrets.randbits(31)) if seed is None else seed
     with computing(shared) as how:
-        simulated = alba.simulate(model, values, rows, seed=seed, **how)
+        simulated = alba.simulate(model, true, rows, seed=seed, **how)
     emit(simulated, out)
     say(f"{simulated.attrs['options']}\nSimulated {len(simulated):,} trials with seed {seed}.")

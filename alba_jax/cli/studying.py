@@ -9,6 +9,7 @@ import typer
 
 import alba_jax as alba
 from alba_jax.cli import arguments as args
+from alba_jax.cli import values
 from alba_jax.cli.arguments import option
 from alba_jax.cli.groups import Shared, computing_options, design_options, model_options, sharing
 from alba_jax.cli.output import check_out, emit, is_netcdf, say
@@ -64,13 +65,13 @@ def recover(
 
     With --out, the same command resumes it if it is interrupted.
     """
-    model = args.make_model(locals() | shared)
+    model = values.make_model(locals() | shared)
     if bool(ranges) + bool(parameters) + from_prior != 1:
         raise InputError("Give the true values by one of --range, --parameters and --from-prior.")
     settings = _settings(shared, design, parameters)
-    source: Any = {k: args.true_value(k, x) for k, x in args.pairs("--range", ranges).items()}
-    source = args.read_parameters(parameters) if parameters else source or "prior"
-    trials = args.read_design(design, shared, [model])
+    source: Any = {k: values.true_value(k, x) for k, x in values.pairs("--range", ranges).items()}
+    source = values.read_parameters(parameters) if parameters else source or "prior"
+    trials = values.read_design(design, shared, [model])
     with resumable(shared["out"]) as checkpoint:
         with computing(shared) as how:
             settings |= {"method": method, "checkpoint": checkpoint}
@@ -107,7 +108,7 @@ def landscape(
     else:
         models, ranges = zip(*map(_read_model, files), strict=True)
         study = [dict(zip(named, x, strict=True)) for x in (models, ranges)]
-        study.append(args.read_design(design, shared, models))
+        study.append(values.read_design(design, shared, models))
     with resumable(shared["out"]) as checkpoint:
         with computing(shared) as how:
             settings |= {"checkpoint": checkpoint, **how}
@@ -126,11 +127,8 @@ def _read_model(file: Path) -> tuple["alba.Model", dict[str, Any]]:
         raise InputError(
             f"{file} sets {name}.{suggestion(name, known)} It can set: {listing(known, 30)}."
         )
-    family, formulas, ranges = (
-        given.pop("family", 0),
-        given.pop("formulas", []),
-        given.pop("ranges", 0),
-    )
+    family, ranges = given.pop("family", None), given.pop("ranges", None)
+    formulas = given.pop("formulas", [])
     if not (isinstance(family, str) and isinstance(formulas, list) and isinstance(ranges, dict)):
         raise InputError(
             f'{file} needs family = "lba" or the like, any formulas as a list, and a table '
@@ -154,7 +152,7 @@ def _settings(shared: Shared, *inputs: Path | None) -> dict[str, Any]:
 
         picture_format(shared["plot"])
     chosen = {name: shared[name] for name in ("repeats", "objective", "starts", "seed")}
-    return args.given(**chosen, by=args.column_names(shared["by"]))
+    return values.given(**chosen, by=values.column_names(shared["by"]))
 
 
 def _write(shared: Shared, result: Any, table: Any, details: Any) -> None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from alba_jax.data.files import MISSING
 from alba_jax.errors import InputError, listing, suggestion
+from alba_jax.numerics.batch import Floats
 
 
 def where(table: pd.DataFrame, wrong: Any) -> str:
@@ -50,6 +51,14 @@ def require_column(table: pd.DataFrame, name: str, advice: str = "") -> str:
             f"The columns are: {listing(table.columns)}. {advice}".strip()
         )
     return column
+
+
+def condition_columns(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    """The columns by which to sort trials into conditions, each once."""
+    columns = [require_column(table, name, "It is named in by.") for name in names]
+    if {"rt", "response"} & set(columns):
+        raise InputError("rt and response are what the model predicts, so they make no conditions.")
+    return list(dict.fromkeys(columns))
 
 
 def label_text(value: object) -> str:
@@ -97,7 +106,7 @@ def stimulus_labels(table: pd.DataFrame) -> set[str]:
 
 def numbers(
     table: pd.DataFrame, name: str, *, allow_blank: bool = False, allow_inf: bool = False
-) -> NDArray[np.float64]:
+) -> Floats:
     """A column's finite numbers, with NaN for blanks where those are allowed."""
     column = table[name]
     if column.dtype.kind in "mM":

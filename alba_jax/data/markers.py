@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from alba_jax.data.columns import where
 from alba_jax.errors import InputError
+from alba_jax.numerics.batch import Floats
 
 # No speeded choice takes this many seconds.
 IMPLAUSIBLE_RT = 100.0
@@ -36,7 +37,7 @@ def looks_like_marker(label: str, given: pd.Categorical) -> bool:
     return odd and len(others) > 1 and bool((given == label).mean() < _RARE)
 
 
-def check_no_marker(trials: pd.DataFrame, name: str, values: NDArray[np.float64]) -> None:
+def check_no_marker(trials: pd.DataFrame, name: str, values: Floats) -> None:
     """For a covariate or an input: all nines and far from the rest, or -1 beside ratings from 1."""
     known = np.unique(values[~np.isnan(values)])
     sizes, marked = np.unique(np.abs(known)), np.zeros(len(values), bool)
@@ -52,7 +53,7 @@ def check_no_marker(trials: pd.DataFrame, name: str, values: NDArray[np.float64]
         )
 
 
-def check_positive(trials: pd.DataFrame, rt: NDArray[np.float64]) -> None:
+def check_positive(trials: pd.DataFrame, rt: Floats) -> None:
     if (rt <= 0).any():
         marker = f"{rt[rt <= 0][0]:g}"
         raise InputError(
@@ -61,7 +62,7 @@ def check_positive(trials: pd.DataFrame, rt: NDArray[np.float64]) -> None:
         )
 
 
-def check_times(trials: pd.DataFrame, rt: NDArray[np.float64], counted: NDArray[np.bool_]) -> None:
+def check_times(trials: pd.DataFrame, rt: Floats, counted: NDArray[np.bool_]) -> None:
     """`rt` has every trial's time, and `counted` says which of those the likelihood will see."""
     if not counted.any():
         raise InputError("No trial has a response that counts. Check the deadline, and its unit.")
@@ -88,7 +89,7 @@ def check_times(trials: pd.DataFrame, rt: NDArray[np.float64], counted: NDArray[
             )
 
 
-def check_not_endless(trials: pd.DataFrame, rt: NDArray[np.float64]) -> None:
+def check_not_endless(trials: pd.DataFrame, rt: Floats) -> None:
     """A ballistic model's own tail reaches that far, but not with round numbers or in one leap."""
     slow, ordinary = (rt > IMPLAUSIBLE_RT) & (rt < np.inf), rt[rt <= IMPLAUSIBLE_RT].max(initial=0)
     slow &= (rt.round(1) == rt) | (rt[slow].min(initial=np.inf) > 50 * ordinary)

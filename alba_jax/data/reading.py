@@ -188,7 +188,7 @@ def _converted(column: pd.Series, is_label: bool, separator: str) -> pd.Series:
 
 def _as_labels(column: pd.Series) -> pd.Series:
     whole = column.str.fullmatch(r"0|-?[1-9][0-9]{0,14}").all()
-    return column.astype("int64") if whole else _unescaped(column)
+    return column.astype("int64") if whole else column.map(unescape)
 
 
 def _typed(column: pd.Series, separator: str) -> pd.Series:
@@ -200,10 +200,6 @@ def _typed(column: pd.Series, separator: str) -> pd.Series:
     try:
         converted = pd.to_numeric(numbers)
     except ValueError:
-        return _unescaped(column)
+        return column.map(unescape)
     # `astype` rounds correctly, where `to_numeric` can miss the last bit.
     return converted if converted.dtype.kind in "iu" else numbers.astype(float)
-
-
-def _unescaped(column: pd.Series) -> pd.Series:
-    return column.map({text: unescape(text) for text in column.unique()})

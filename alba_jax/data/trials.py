@@ -22,6 +22,7 @@ from alba_jax.data.files import FilePath
 from alba_jax.data.markers import IMPLAUSIBLE_RT, check_positive
 from alba_jax.data.reading import check_rows, read_table
 from alba_jax.errors import InputError
+from alba_jax.numerics.batch import Floats
 
 ROLES = ("rt", "response", "subject", "stimulus")
 ONLY_SUBJECT = "all"
@@ -93,7 +94,7 @@ def _markers(missing: Any, usual: list[str]) -> dict[str, list[str]]:
     return markers
 
 
-def _in_seconds(table: pd.DataFrame, unit: str) -> NDArray[np.float64]:
+def _in_seconds(table: pd.DataFrame, unit: str) -> Floats:
     if table["rt"].dtype.kind not in "iuf":  # PsychoPy writes None, [] and [0.55]
         texts = table["rt"].astype(str).str.replace(r"^\[([^,]+)\]$", r"\1", regex=True)
         table = table.assign(rt=texts.mask(is_blank(table["rt"])))
@@ -188,7 +189,7 @@ def subjects(trials: pd.DataFrame) -> tuple[NDArray[np.intp], pd.Series]:
     return codes, trials["subject"].iloc[first_rows].reset_index(drop=True)
 
 
-def response_times(trials: pd.DataFrame) -> NDArray[np.float64]:
+def response_times(trials: pd.DataFrame) -> Floats:
     """The `rt` column, once it is known to hold times in seconds; inf where blank."""
     rt = numbers(trials, "rt", allow_blank=True, allow_inf=True)
     rt = np.where(np.isnan(rt), np.inf, rt)

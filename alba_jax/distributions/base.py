@@ -9,11 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
-from numpyro.distributions import Distribution
 
 from alba_jax.distributions import bins, cumulative
 from alba_jax.distributions.density import log_prob, log_survivor
-from alba_jax.distributions.support import NO_RESPONSE, TrialSupport, as_value, split_value
+from alba_jax.distributions.support import NO_RESPONSE, TrialDistribution, as_value, split_value
 from alba_jax.numerics.batch import Shape, as_float, cast_floats, float_type
 from alba_jax.rules.decisions import Decision
 from alba_jax.rules.members import as_counts
@@ -21,7 +20,7 @@ from alba_jax.rules.members import as_counts
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 
-class DecisionDistribution(Distribution):
+class DecisionDistribution(TrialDistribution):
     """The distribution of (rt, response), where rt is a decision's time plus `t0`.
 
     A value has shape [..., 2]. Responses count from 0. A trial on which no response ever comes is
@@ -29,7 +28,7 @@ class DecisionDistribution(Distribution):
     """
 
     pytree_data_fields: tuple[str, ...] = ("t0", "available")
-    pytree_aux_fields: tuple[str, ...] = ("n_options",)
+    pytree_aux_fields: tuple[str, ...] = ()
 
     def __init__(
         self, t0: ArrayLike, available: ArrayLike | None, validate_args: bool | None
@@ -50,14 +49,6 @@ class DecisionDistribution(Distribution):
     @abc.abstractmethod
     def decision(self) -> Decision:
         """The model, less its non-decision time."""
-
-    @property
-    def support(self) -> TrialSupport:
-        return TrialSupport(self.n_options)
-
-    @property
-    def has_rsample(self) -> bool:
-        return False
 
     def requirements(self) -> dict[str, Array]:
         """What the parameters must satisfy, in words, and where they do."""

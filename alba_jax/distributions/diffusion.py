@@ -60,8 +60,8 @@ class DDM(DecisionDistribution):
         return jnp.broadcast_to(probs, (*self.batch_shape, 2))
 
     def _log_bin_probs(self, edges: Array, rough: bool) -> Array:
-        process, edges = self.process.with_own_axes(2), edges - self.t0[..., None, None]
-        process.rough = rough
+        process = self.process.with_own_axes(2).with_roughness(rough)
+        edges = edges - self.t0[..., None, None]
         return _log_between(process, edges[..., :-1], edges[..., 1:], jnp.arange(2)[:, None])
 
 

@@ -6,11 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
-from numpyro.distributions import Distribution
 from numpyro.distributions.util import validate_sample
 
 from alba_jax.distributions.base import DecisionDistribution
-from alba_jax.distributions.support import NO_RESPONSE, TrialSupport, split_value
+from alba_jax.distributions.support import NO_RESPONSE, TrialDistribution, split_value
 from alba_jax.numerics.batch import Shape, as_float
 from alba_jax.numerics.logspace import log_sum_exp
 
@@ -21,7 +20,7 @@ def _log_sum(*logs: Array) -> Array:
     return log_sum_exp(jnp.stack(jnp.broadcast_arrays(*logs)))
 
 
-class Observed(Distribution):
+class Observed(TrialDistribution):
     """Censoring and truncation. An omission is the value (inf, -1).
 
     Args:
@@ -44,6 +43,7 @@ class Observed(Distribution):
         *,
         validate_args: bool | None = None,
     ) -> None:
+        self.n_options = base.n_options
         limits = [None if x is None else as_float(x) for x in (deadline, min_rt, max_rt)]
         self.base, (self.deadline, self.min_rt, self.max_rt) = base, limits
         self.no_go = None if no_go is None else jnp.asarray(no_go, bool)
@@ -55,18 +55,6 @@ class Observed(Distribution):
                 )
             shapes.append(self.no_go.shape[:-1])
         super().__init__(jnp.broadcast_shapes(*shapes), (2,), validate_args=validate_args)
-
-    @property
-    def n_options(self) -> int:
-        return self.base.n_options
-
-    @property
-    def support(self) -> TrialSupport:
-        return TrialSupport(self.n_options)
-
-    @property
-    def has_rsample(self) -> bool:
-        return False
 
     @property
     def _keeps_omissions(self) -> bool:
@@ -106,9 +94,8 @@ class Observed(Distribution):
             fall = jnp.log(-jnp.expm1(jnp.where(some, at_last - at_first, -1)))
             log_seen = jnp.where(some, at_first + fall, -jnp.inf)
         log_omitted = jnp.broadcast_to(log_omitted, self.batch_shape)
-        return log_omitted, _log_sum(log_seen, log_omitted) if trimmed else jnp.zeros_like(
-            log_omitted
-        )
+        log_kept = _log_sum(log_seen, log_omitted) if trimmed else jnp.zeros_like(log_omitted)
+        return log_omitted, log_kept
 
     @validate_sample
     def log_prob(self, value: ArrayLike) -> Array:

@@ -5,6 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
+from numpyro.distributions import Distribution
 from numpyro.distributions.constraints import Constraint
 
 NO_RESPONSE = -1
@@ -53,3 +54,18 @@ class TrialSupport(Constraint):
 
     def tree_flatten(self) -> tuple[Any, ...]:
         return (), ((), {"options": self.options})
+
+
+class TrialDistribution(Distribution):
+    """Any distribution over those values. Its draws have no gradients."""
+
+    pytree_aux_fields: tuple[str, ...] = ("n_options",)
+    n_options: int
+
+    @property
+    def support(self) -> TrialSupport:
+        return TrialSupport(self.n_options)
+
+    @property
+    def has_rsample(self) -> bool:
+        return False

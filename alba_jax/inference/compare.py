@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from arviz_stats.base import array_stats
-from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from alba_jax.data.columns import label_text, numbers, require_column
@@ -18,6 +17,7 @@ from alba_jax.inference.pointwise import chunks
 from alba_jax.inference.results.draws import coefficient_draws, draws_of
 from alba_jax.inference.results.records import record_of
 from alba_jax.model.record import Record
+from alba_jax.numerics.batch import Floats
 from alba_jax.progress import reporting
 
 Compared = Fits | pd.DataFrame | xr.DataTree
@@ -82,9 +82,8 @@ def _compare_fits(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     result = pd.DataFrame({name: table[sums].sum() for name, table in tables.items()}).T
     result = result.astype({"n_parameters": int})
     for criterion in ("aic", "bic"):
-        best = pd.DataFrame({name: table[criterion] for name, table in tables.items()}).idxmin(
-            axis=1
-        )
+        by_subject = pd.DataFrame({name: table[criterion] for name, table in tables.items()})
+        best = by_subject.idxmin(axis=1)
         result[f"{criterion}_diff"] = result[criterion] - result[criterion].min()
         result[f"subjects_best_by_{criterion}"] = [(best == name).sum() for name in tables]
     verdicts = (table.converged.astype(str).str.casefold() for table in tables.values())
@@ -114,11 +113,11 @@ def _compare_posteriors(posteriors: Mapping[str, Any], progress: bool) -> pd.Dat
     return table.sort_values("elpd_loo", ascending=False, kind="stable")
 
 
-def _error_of_sum(terms: NDArray[np.float64]) -> float:
+def _error_of_sum(terms: Floats) -> float:
     return float(np.sqrt(len(terms) * terms.var()))
 
 
-def _smoothed_weights(by_trial: NDArray[np.float64]) -> tuple[Any, Any]:
+def _smoothed_weights(by_trial: Floats) -> tuple[Any, Any]:
     """Log weights and Pareto k. A tail that is level has nothing to smooth."""
     log_weights = -by_trial - logsumexp(-by_trial, 1, keepdims=True)
     pareto_k = np.where(np.ptp(by_trial, 1) > 0, np.inf, 0)
@@ -129,8 +128,8 @@ def _smoothed_weights(by_trial: NDArray[np.float64]) -> tuple[Any, Any]:
 
 
 def _criteria(
-    record: Record, coefficients: NDArray[np.float64], advance: Any
-) -> tuple[dict[str, float], NDArray[np.float64]]:
+    record: Record, coefficients: Floats, advance: Any
+) -> tuple[dict[str, float], Floats]:
     loo, pareto_k, fitted, variance = np.zeros((4, len(record.trials)))
     by_subject = np.zeros(coefficients.shape[:2])
     for trials, values in chunks(record, coefficients):

@@ -19,9 +19,8 @@ from alba_jax.model.design import Structure
 from alba_jax.model.likelihood import Tiles, tile_log_densities
 from alba_jax.model.record import Record
 from alba_jax.model.tallies import Tallies
+from alba_jax.numerics.batch import Floats
 from alba_jax.numerics.tiles import map_on_device
-
-Floats = NDArray[np.float64]
 
 _DRAWS_A_JOB = 100
 

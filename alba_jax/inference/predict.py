@@ -6,19 +6,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from alba_jax.data.designs import check_size
 from alba_jax.errors import InputError, check_seed
 from alba_jax.inference.fitting.fits import Fits
 from alba_jax.inference.results.draws import coefficient_draws, draws_of
 from alba_jax.inference.results.records import record_of
 from alba_jax.inference.results.storage import Result
-from alba_jax.inference.simulate import check_size, draw_trials, with_outcomes
+from alba_jax.inference.simulate import draw_trials, table_of_draws
 from alba_jax.model.record import Record
+from alba_jax.numerics.batch import Floats
 
 
 class Repeats(NamedTuple):
     """[repeat, trial]. Where no response comes, `rt` is inf and `response` is -1."""
 
-    rt: NDArray[np.float64]
+    rt: Floats
     response: NDArray[np.intp]
 
 
@@ -60,4 +62,4 @@ def predict(
     rt, response = repeat_trials(result, record, draws, seed, progress)
     index = pd.MultiIndex.from_product([range(n) for n in rt.shape], names=["draw", "trial"])
     trials = record.trials.iloc[index.get_level_values("trial")].set_axis(index)
-    return with_outcomes(trials, record.design.responses, rt.ravel(), response.ravel())
+    return table_of_draws(trials, record.design.responses, rt.ravel(), response.ravel())

@@ -1,7 +1,6 @@
 """Simulated trials from a model."""
 
 import warnings
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -11,49 +10,22 @@ import pandas as pd
 from jax import Array
 from numpy.typing import NDArray
 
-from alba_jax.data.columns import label_text, labels, numbers, require_column, where
-from alba_jax.data.trials import subjects, with_standard_names
+from alba_jax.data.columns import label_text, labels, require_column, where
+from alba_jax.data.designs import as_design, check_size
+from alba_jax.data.trials import subjects
 from alba_jax.distributions.support import NO_RESPONSE
-from alba_jax.errors import InputError, check_seed, listing, suggestion
+from alba_jax.errors import InputError, check_seed, listing
 from alba_jax.inference.batches.devices import Precision, computing_in
 from alba_jax.inference.batches.runner import Runner
-from alba_jax.inference.fitting.fits import Fits
+from alba_jax.inference.values import Parameters, coefficient_rows, parameter_table
 from alba_jax.model.binding import bind
 from alba_jax.model.design import Design, Structure
-from alba_jax.model.families.family import stem_of
 from alba_jax.model.model import Model
-from alba_jax.model.ties import with_ties
+from alba_jax.numerics.batch import Floats
 from alba_jax.progress import reporting
 
-Parameters = Mapping[str, float] | pd.DataFrame | Fits
-
-MOST_TRIALS = 50_000_000
 _ACCUMULATORS_AT_ONCE = 2**18
 _BLOCKS_AT_ONCE = 32
-
-
-def make_design(trials: int, subjects: int = 1, **factors: Sequence[object]) -> pd.DataFrame:
-    """A design to simulate: `trials` for each subject, cycling through the crossed factors.
-
-    For example, `make_design(600, subjects=10, stimulus=["left", "right"], cue=["fast", "slow"])`.
-    """
-    for name, levels in factors.items():
-        if isinstance(levels, str) or not len(levels):
-            raise InputError(f"The factor {name} needs a list of levels, not {levels!r}.")
-    combinations = int(np.prod([float(len(levels)) for levels in factors.values()]))
-    if trials < combinations or subjects < 1:
-        raise InputError(
-            f"The factors have {combinations} combinations, so a design needs at least that many "
-            f"trials for each of 1 or more subjects, not {trials} trials and {subjects} subjects."
-        )
-    check_size(trials * subjects)
-    cycle = np.tile(np.arange(trials) % combinations, subjects)
-    indices = np.unravel_index(cycle, [*(len(levels) for levels in factors.values()), 1])
-    columns = {
-        name: pd.Index(list(levels))[index]
-        for (name, levels), index in zip(factors.items(), indices[:-1], strict=True)
-    }
-    return pd.DataFrame({"subject": np.repeat(np.arange(subjects) + 1, trials), **columns})
 
 
 def simulate(
@@ -91,28 +63,21 @@ def simulate(
     row = _row_of_trial(table, trials)
     values = coefficient_rows(bound, table, row)
     rt, response = draw_trials(bound, trials, values, row, seed, progress, precision=precision)
-    simulated = with_outcomes(trials, bound.responses, rt, response)
+    simulated = table_of_draws(trials, bound.responses, rt, response)
     simulated.attrs["options"] = bound.describe_options()
     return simulated
-
-
-def as_design(table: pd.DataFrame) -> pd.DataFrame:
-    """With standard names. Any responses stay, since they show the options."""
-    trials = with_standard_names(table, {})
-    blank = "response" in trials and trials["response"].isna().all()
-    return trials.drop(columns="response") if blank else trials
 
 
 def draw_trials(
     design: Design,
     trials: pd.DataFrame,
-    coefficients: NDArray[np.float64],
+    coefficients: Floats,
     row: NDArray[np.intp],
     seed: int,
     progress: bool,
     from_prior: bool = False,
     precision: Precision = None,
-) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+) -> tuple[Floats, NDArray[np.intp]]:
     """An rt and a response for each `row` of `coefficients`, going round and round the trials.
 
     A draw of a prior may put next to no response within the trimming. Its trials are then NaN.
@@ -141,7 +106,7 @@ def draw_trials(
     return rt, response.astype(np.intp)
 
 
-def _broken(design: Design, coefficients: NDArray[np.float64], trial: np.intp) -> str:
+def _broken(design: Design, coefficients: Floats, trial: np.intp) -> str:
     cell = design.cells.take(design.cell_of_trial[[trial]])
     with computing_in():
         needs = design.structure.distribution(jnp.asarray(coefficients), cell).requirements()
@@ -151,8 +116,8 @@ def _broken(design: Design, coefficients: NDArray[np.float64], trial: np.intp) -
         )
 
 
-def with_outcomes(
-    trials: pd.DataFrame, options: list[str], rt: NDArray[np.float64], response: NDArray[np.intp]
+def table_of_draws(
+    trials: pd.DataFrame, options: list[str], rt: Floats, response: NDArray[np.intp]
 ) -> pd.DataFrame:
     responses = _original_labels(options, trials).reindex(response)
     return trials.assign(response=responses.to_numpy(), rt=rt)
@@ -165,24 +130,6 @@ def _draw(static: tuple[Structure, int], shared: tuple[Any, ...], start: Array) 
     trials = coefficients[row[index]], cells.take(cell_of_trial[index % len(cell_of_trial)])
     draws = structure.observed(*trials).sample(jax.random.fold_in(jax.random.key(seed), start))
     return jnp.where(draws[:, :1] > structure.distribution(*trials).t0[..., None], draws, np.nan)
-
-
-def check_size(trials: int) -> None:
-    if trials > MOST_TRIALS:
-        raise InputError(f"That is {trials:,} trials, but the limit is {MOST_TRIALS:,} at a time.")
-
-
-def parameter_table(model: Model, parameters: Parameters) -> pd.DataFrame:
-    if isinstance(parameters, Fits):
-        return parameters.fitted
-    if "kind" in getattr(parameters, "attrs", ()) and not isinstance(parameters, pd.DataFrame):
-        raise InputError("simulate takes values or fits. For a posterior, use alba.predict.")
-    if isinstance(parameters, pd.DataFrame):
-        fitted = parameters["n_trials"] != 0 if "n_trials" in parameters else slice(None)
-        return with_standard_names(parameters[fitted], {})
-    for name in parameters:
-        model.parameter_of(name)
-    return pd.DataFrame([dict(parameters)])
 
 
 def _row_of_trial(table: pd.DataFrame, trials: pd.DataFrame) -> NDArray[np.intp]:
@@ -199,64 +146,6 @@ def _row_of_trial(table: pd.DataFrame, trials: pd.DataFrame) -> NDArray[np.intp]
     if (rows < 0).any():
         raise InputError(f"The parameters have no row for subject {listing(wanted[rows < 0])}.")
     return rows[codes]
-
-
-def coefficient_rows(
-    design: Design, table: pd.DataFrame, row: NDArray[np.intp]
-) -> NDArray[np.float64]:
-    """[row of the table, coefficient]."""
-    names = [c.name for c in design.coefficients]
-    parameters = design.structure.family.parameters
-    for column in map(str, table.columns):
-        stem = stem_of(column)
-        if stem in parameters and column not in (*names, *parameters) and column[-3:] != "_se":
-            raise InputError(
-                f"{column} has a value, but the model has no such parameter in this design."
-                f"{suggestion(column, names)} It has: {listing(names)}."
-            )
-    columns = []
-    for coefficient, in_cell in zip(design.coefficients, design.dependence().T, strict=True):
-        candidates = [coefficient.name, *([coefficient.parameter] * coefficient.by_cell)]
-        given = next((name for name in candidates if name in table), None)
-        if coefficient.fixed is not None:
-            if given == coefficient.name and (numbers(table, given) != coefficient.fixed).any():
-                raise InputError(
-                    f"{given} has a value, but the model fixes it at {coefficient.fixed:g}. "
-                    "Change the fixed value, or free it with a formula."
-                )
-            columns.append(np.full(len(table), coefficient.fixed))
-            continue
-        if coefficient.tied:
-            columns.append(np.zeros(len(table)))
-            continue
-        if given is None:
-            free = [names[i] for i in design.free]
-            raise InputError(f"{coefficient.name} has no value. The model needs: {listing(free)}.")
-        values = numbers(table, given, allow_blank=True)
-        numbers(table.iloc[np.unique(row[in_cell[design.cell_of_trial]])], given)
-        lowest, highest = parameters[coefficient.parameter][:2]
-        if coefficient.by_cell and (values > highest).any():
-            raise InputError(f"{given} is {np.nanmax(values):g}, but it is a share, from 0 to 1.")
-        if coefficient.by_cell and (values < lowest).any():
-            raise InputError(
-                f"{given} is {np.nanmin(values):g}, but it must be {lowest:g} or more."
-            )
-        columns.append(np.nan_to_num(values))
-    return _checked_ties(design, table, np.stack(columns, -1))
-
-
-def _checked_ties(
-    design: Design, table: pd.DataFrame, values: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """A fit's table lists the tied values too. Rounding aside, they must agree with the ties."""
-    with np.errstate(all="ignore"):
-        tied = with_ties(design.structure.tied, values, np)
-    for coefficient, column in zip(design.coefficients, tied.T, strict=True):
-        if coefficient.tied and coefficient.name in table:
-            given = numbers(table, coefficient.name, allow_blank=True)
-            if (np.abs(given - column) > 0.02 * np.maximum(1, np.abs(column))).any():
-                raise InputError(f"{coefficient.name} has a value other than its tie's. Remove it.")
-    return values
 
 
 def _original_labels(options: list[str], trials: pd.DataFrame) -> pd.Series:

@@ -8,14 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alba_jax.errors import InputError, listing
-from alba_jax.model.design import Design, distinct_rows
+from alba_jax.model.design import Design
+from alba_jax.model.grouping import distinct_rows
+from alba_jax.numerics.batch import Floats
 
 _ROUNDING = 1e-11  # share of a column's sum of squares
 
 
 def between_subject_terms(
     design: Design, subject: NDArray[np.intp]
-) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+) -> tuple[NDArray[np.intp], Floats]:
     """The coefficients that vary over subjects, and [subject, varying, free] loadings."""
     size = len(design.coefficients)
     loadings = np.tile(np.eye(size), (subject.max() + 1, 1, 1))

@@ -11,8 +11,9 @@ from alba_jax.data.columns import labels, numbers, require_column, where
 from alba_jax.data.files import MISSING
 from alba_jax.data.markers import check_no_marker, looks_like_marker
 from alba_jax.errors import InputError, listing, suggestion
-from alba_jax.model.design import Cells, Coefficient, Design, Structure, distinct_rows
+from alba_jax.model.design import Cells, Coefficient, Design, Structure
 from alba_jax.model.formulas import MOST_COEFFICIENTS, OPTION_TERMS, Columns, Formula
+from alba_jax.model.grouping import distinct_rows
 from alba_jax.model.model import Model
 from alba_jax.model.options import (
     find_options,

@@ -7,15 +7,16 @@ from typing import NamedTuple
 import jax
 import numpy as np
 from jax import Array
-from numpy.typing import NDArray
 
 from alba_jax import losses
-from alba_jax.data.columns import labels, require_column
+from alba_jax.data.columns import condition_columns, labels
 from alba_jax.errors import InputError
-from alba_jax.model.design import Cells, Design, Structure, distinct_rows
-from alba_jax.model.likelihood import Packed, even_width, fold
+from alba_jax.model.design import Cells, Design, Structure
+from alba_jax.model.grouping import distinct_rows, even_width, fold
+from alba_jax.model.likelihood import Packed
 from alba_jax.model.merging import merge_options
 from alba_jax.model.record import Record, digest
+from alba_jax.numerics.batch import Floats
 
 _WIDEST_TILE = 16  # conditions
 _FEWEST_TRIALS = 10
@@ -50,16 +51,13 @@ class Binned(NamedTuple):
 
     design: Design
     packed: Packed
-    first_edges: NDArray[np.float64]
+    first_edges: Floats
 
 
 def bin_trials(record: Record, by: Sequence[str]) -> Binned:
     """A condition is a cell of the model, split further by the columns `by`."""
     design, response = merge_options(record.design, record.response)
-    columns = [require_column(record.trials, name, "It is named in by.") for name in by]
-    if {"rt", "response"} & set(columns):
-        raise InputError("rt and response are what the model predicts, so they make no conditions.")
-    keys = [labels(record.trials, column).codes for column in columns]
+    keys = [labels(record.trials, name).codes for name in condition_columns(record.trials, by)]
     condition, firsts = distinct_rows(
         np.column_stack([record.subject, design.cell_of_trial, *keys])
     )

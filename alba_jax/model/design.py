@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 from jax import Array
 from numpy.typing import NDArray
 
@@ -17,6 +16,7 @@ from alba_jax.distributions.pooled import Pooled
 from alba_jax.model.families.family import Family
 from alba_jax.model.recording import Recording
 from alba_jax.model.ties import Tied, with_ties
+from alba_jax.numerics.batch import Floats
 
 
 class Cells(NamedTuple):
@@ -120,7 +120,7 @@ class Design:
         return [self.coefficients[i].name for i in self.free]
 
     @property
-    def held(self) -> NDArray[np.float64]:
+    def held(self) -> Floats:
         """Every coefficient's fixed value, or 0."""
         return np.array([c.fixed or 0.0 for c in self.coefficients])
 
@@ -153,11 +153,10 @@ class Design:
         inputs = self.cells.inputs
         if inputs is None:
             return 1.0
-        return (
-            float((np.nanmax(inputs, -1) - np.nanmin(inputs, -1))[self.cell_of_trial].mean()) or 1
-        )
+        ranges = np.nanmax(inputs, -1) - np.nanmin(inputs, -1)
+        return float(ranges[self.cell_of_trial].mean()) or 1
 
-    def constant(self, parameter: str) -> NDArray[np.float64]:
+    def constant(self, parameter: str) -> Floats:
         """The coefficients that come nearest to giving a linear predictor 1 everywhere."""
         matrix = self.cells.matrices[parameter]
         rows = matrix.reshape(-1, matrix.shape[-1])
@@ -173,10 +172,3 @@ class Design:
 
     def positions(self, parameter: str) -> NDArray[np.intp]:
         return np.flatnonzero([c.parameter == parameter for c in self.coefficients])
-
-
-def distinct_rows(rows: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The number of each row's kind, in sorted order of kinds, and the first row of each kind."""
-    table = pd.DataFrame(rows)
-    kinds = table.groupby(list(table.columns), dropna=False).ngroup().to_numpy().astype(np.intp)
-    return kinds, np.unique(kinds, return_index=True)[1]

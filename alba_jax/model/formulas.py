@@ -9,9 +9,9 @@ import formulaic
 import numpy as np
 import pandas as pd
 from formulaic.errors import FormulaicError
-from numpy.typing import NDArray
 
 from alba_jax.errors import InputError
+from alba_jax.numerics.batch import Floats
 
 OPTION_TERMS = ("match", "option")
 MOST_COEFFICIENTS = 200
@@ -31,7 +31,7 @@ _CATEGORICAL = re.compile(r"C\(\s*`?([^`()]+?)`?\s*\)")
 class Columns(NamedTuple):
     """A design matrix. `by_cell` says that each column is one cell's indicator."""
 
-    matrix: NDArray[np.float64]
+    matrix: Floats
     labels: list[str]
     by_cell: bool
 

@@ -12,9 +12,9 @@ from jax import Array
 from numpy.typing import NDArray
 from numpyro.distributions import Distribution
 
-from alba_jax.distributions.box import Box, Linked, Links
 from alba_jax.errors import InputError, listing, suggestion
 from alba_jax.model.between import between_subject_terms
+from alba_jax.model.box import Box, Linked, Links
 from alba_jax.model.design import Design
 from alba_jax.model.model import Model
 from alba_jax.model.priors import CORRELATION, Plausible, concentration

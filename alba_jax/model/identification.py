@@ -4,10 +4,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from numpy.typing import NDArray
 
 from alba_jax.errors import InputError, listing
 from alba_jax.model.design import Cells, Design, Structure
+from alba_jax.numerics.batch import Floats
 
 _CELLS_AT_ONCE = 2048
 
@@ -23,7 +23,7 @@ def _sensitivities(structure: Structure, coefficients: Array, cells: Cells) -> A
     return jax.jacfwd(invariants)(coefficients)
 
 
-def check_identified(design: Design, coefficients: NDArray[np.float64]) -> None:
+def check_identified(design: Design, coefficients: Floats) -> None:
     """Look for a change of the free coefficients, near these values, that changes no accumulator.
 
     That finds collinear terms, inputs that never differ, and a scale that is fixed in only some

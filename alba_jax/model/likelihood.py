@@ -16,19 +16,10 @@ from jax import Array, lax
 from numpy.typing import NDArray
 
 from alba_jax.accumulators.finishing_time import after_start, inside_time_axis
-from alba_jax.model.design import Cells, Design, Structure
-from alba_jax.model.rows import Rows, runs
+from alba_jax.model.design import Cells, Structure
 from alba_jax.numerics.batch import cast_floats
 from alba_jax.numerics.fusion import stored
-from alba_jax.numerics.tiles import map_on_device, on_cpu, tile_length, trials_last
-
-_BLOCK_LENGTHS = (1, 2, 4, 8)
-_VECTOR = 8
-# Rough costs, in evaluations of one accumulator on one trial.
-_COST_OF_BLOCK = 0.7  # for each accumulator
-_COST_OF_TILE = 100
-_COST_OF_LAUNCHES = 1e6  # of an accelerator's kernels, which the subjects share
-_WIDTHS_TO_TRY = 200
+from alba_jax.numerics.tiles import map_on_device, trials_last
 
 
 class Tiles(NamedTuple):
@@ -65,63 +56,6 @@ class Packed(NamedTuple):
     def of(cls, tiles: Any, tiles_of_subject: NDArray[np.intp], trials: Any) -> "Packed":
         subject_of_tile = np.repeat(np.arange(len(tiles_of_subject)), tiles_of_subject)
         return cls(tiles, np.append(0, tiles_of_subject.cumsum()), subject_of_tile, trials)
-
-
-def pack(design: Design, rows: Rows, uses: NDArray[np.float64]) -> Packed:
-    """Lay out the rows in the blocks and tiles that cost least, given each subject's `uses`."""
-    firsts, run_lengths = runs(rows.subject, rows.cell)
-    subject_of_run = rows.subject[firsts]
-    block_length, tile_width = _cheapest_layout(design, run_lengths, subject_of_run, uses)
-
-    index, real, blocks_of_run = fold(np.arange(len(rows.rt)), run_lengths, block_length)
-    blocks_of_subject = np.bincount(subject_of_run, blocks_of_run, len(uses)).astype(np.intp)
-    blocks, real_blocks, tiles_of_subject = fold(
-        np.arange(len(index)), blocks_of_subject, tile_width
-    )
-    index, real = index[blocks], real[blocks] & real_blocks[..., None]
-    cells = design.cells.take(rows.cell[index[..., :1]])
-    index, real = index.swapaxes(1, 2).copy(), real.swapaxes(1, 2)
-    response, weights = rows.response[index], rows.weight[index] * real
-    tiles = Tiles(cells, rows.rt[index], response.astype(np.float32), weights.astype(np.float32))
-    return Packed.of(tiles, tiles_of_subject, rows.trial[index])
-
-
-def fold(
-    items: NDArray[np.intp], lengths: NDArray[np.intp], width: int
-) -> tuple[NDArray[np.intp], NDArray[np.bool_], NDArray[np.intp]]:
-    """Cut consecutive runs of items into rows of `width`, padding each run with its last item.
-
-    Returns the rows, which of their entries are real, and the number of rows of each run.
-    """
-    rows = -(-lengths // width)
-    run = np.repeat(np.arange(len(lengths)), rows * width)
-    position = np.arange(len(run)) - ((rows.cumsum() - rows) * width)[run]
-    index = (lengths.cumsum() - lengths)[run] + np.minimum(position, lengths[run] - 1)
-    return items[index].reshape(-1, width), (position < lengths[run]).reshape(-1, width), rows
-
-
-def even_width(lengths: NDArray[np.intp], widest: int) -> int:
-    """For `fold`: the least width that cuts the longest run into the fewest rows."""
-    return int(-(-lengths.max() // -(-lengths.max() // widest)))
-
-
-def _cheapest_layout(
-    design: Design,
-    run_lengths: NDArray[np.intp],
-    subject_of_run: NDArray[np.intp],
-    uses: NDArray[np.float64],
-) -> tuple[int, int]:
-    accumulators = design.structure.n_accumulators
-    overhead = _COST_OF_TILE if on_cpu() else max(_COST_OF_TILE, _COST_OF_LAUNCHES / len(uses))
-    costs = {}
-    for length in _BLOCK_LENGTHS:
-        blocks = np.bincount(subject_of_run, np.ceil(run_lengths / length), len(uses))
-        widest = min(2 * tile_length(accumulators) // length, int(blocks.max()))
-        vectors = np.geomspace(1, -(-widest // _VECTOR), _WIDTHS_TO_TRY).round().astype(int)
-        for width in (_VECTOR * np.unique(vectors)).tolist():
-            tile_cost = width * accumulators * (length + _COST_OF_BLOCK) + overhead
-            costs[length, width] = np.ceil(blocks / width) @ uses * tile_cost
-    return min(costs, key=costs.__getitem__)
 
 
 def tile_log_densities(coefficients: Array, structure: Structure, tile: Tiles) -> Array:

@@ -9,7 +9,9 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from alba_jax.model.design import Design, distinct_rows
+from alba_jax.model.design import Design
+from alba_jax.model.grouping import distinct_rows
+from alba_jax.numerics.batch import Floats
 
 
 def merge_options(design: Design, response: NDArray[np.intp]) -> tuple[Design, NDArray[np.intp]]:
@@ -44,7 +46,7 @@ def merge_options(design: Design, response: NDArray[np.intp]) -> tuple[Design, N
     stands_for = np.repeat(order[:, :1], n_kinds, -1)  # an empty slot copies an option on offer
     stands_for[cell, slot[cell, option]] = option
 
-    def pick(x: NDArray[np.float64]) -> NDArray[np.float64]:
+    def pick(x: Floats) -> Floats:
         return x if x.shape[1] == 1 else x[np.arange(n_cells)[:, None], stands_for]
 
     available = None if (counts == 1).all() else counts if counts.max() > 1 else counts > 0

@@ -237,8 +237,13 @@ class Model:
     @property
     def columns(self) -> list[str]:
         """The columns that its formulas and inputs name."""
+        return [*self.conditions, *self.inputs]
+
+    @property
+    def conditions(self) -> list[str]:
+        """Those that are not inputs."""
         variables = (name for formula in self.formulas.values() for name in formula.variables)
-        return [*(name for name in variables if name not in OPTION_TERMS), *self.inputs]
+        return [name for name in variables if name not in (*OPTION_TERMS, *self.inputs)]
 
     def parameter_of(self, name: str) -> str:
         """The same as `stem_of`, once it is known to be one of this model's."""

@@ -20,6 +20,7 @@ from alba_jax.data.markers import check_no_marker, looks_like_marker
 from alba_jax.errors import InputError, listing, suggestion
 from alba_jax.model.model import Model
 from alba_jax.model.recording import SCORES
+from alba_jax.numerics.batch import Floats
 
 MOST_OPTIONS = 64
 # Labels that leave no doubt, as (upper, lower).
@@ -121,7 +122,7 @@ def find_responses(model: Model, trials: pd.DataFrame, options: list[str]) -> li
     return model.recording.scores(given[~is_blank(given)])
 
 
-def set_sizes(trials: pd.DataFrame, name: str) -> NDArray[np.float64]:
+def set_sizes(trials: pd.DataFrame, name: str) -> Floats:
     sizes = numbers(trials, require_column(trials, name, "It is named as the set size."))
     if (wrong := (sizes < 2) | (sizes > MOST_OPTIONS) | (sizes % 1 != 0)).any():
         raise InputError(
@@ -134,7 +135,7 @@ def set_sizes(trials: pd.DataFrame, name: str) -> NDArray[np.float64]:
 def wrong_options(
     trials: pd.DataFrame,
     options: list[str],
-    inputs: NDArray[np.float64] | None,
+    inputs: Floats | None,
     set_size: str | None,
 ) -> NDArray[np.int32]:
     """[trial, option], 1 for an error. The right one is the stimulus, if that is an option; or else
@@ -197,7 +198,7 @@ def option_index(trials: pd.DataFrame, column: str, options: Sequence[str]) -> N
     return index
 
 
-def read_inputs(model: Model, trials: pd.DataFrame) -> NDArray[np.float64]:
+def read_inputs(model: Model, trials: pd.DataFrame) -> Floats:
     """The input columns side by side, with NaN for an option that is not on offer."""
     columns = [require_column(trials, name, "It is named as an input.") for name in model.inputs]
     inputs = np.stack([numbers(trials, name, allow_blank=True) for name in columns], -1)

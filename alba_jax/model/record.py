@@ -19,12 +19,14 @@ from alba_jax.distributions.support import NO_RESPONSE
 from alba_jax.errors import InputError, listing
 from alba_jax.model.binding import bind
 from alba_jax.model.design import Design
-from alba_jax.model.likelihood import Packed, pack
+from alba_jax.model.layout import pack
+from alba_jax.model.likelihood import Packed
 from alba_jax.model.merging import merge_options
 from alba_jax.model.model import Model
 from alba_jax.model.options import option_index
 from alba_jax.model.rows import sorted_rows, with_sketches
 from alba_jax.model.tallies import pack_tallies
+from alba_jax.numerics.batch import Floats
 
 _USES_OF_SKETCH = 8  # by a fit, for each use of the trials themselves
 
@@ -39,7 +41,7 @@ class Merged(NamedTuple):
 
     design: Design
     packed: Packed
-    log_copies: NDArray[np.float64]
+    log_copies: Floats
     sketch_of: NDArray[np.intp]
 
 
@@ -75,7 +77,7 @@ class Record:
         return cls(model, bind(model, trials), trials, left_out, lost)
 
     def with_outcomes(
-        self, subject: NDArray[np.intp], rt: NDArray[np.float64], response: NDArray[np.intp]
+        self, subject: NDArray[np.intp], rt: Floats, response: NDArray[np.intp]
     ) -> "Record":
         """The same, for trials that were simulated. Its subjects are numbered."""
         record, numbers = dataclasses.replace(self), pd.Series(np.arange(subject.max() + 1))
@@ -111,7 +113,7 @@ class Record:
         return self._subjects[1]
 
     @functools.cached_property
-    def rt(self) -> NDArray[np.float64]:
+    def rt(self) -> Floats:
         """inf for an omission."""
         return np.where(
             self.model.recording.omitted(self.trials), np.inf, response_times(self.trials)
@@ -207,5 +209,5 @@ def fingerprint(model: Model, design: Design, arrays: Any, *settings: object) ->
 def digest(*parts: NDArray[np.generic] | str) -> str:
     hashed = hashlib.sha256()
     for part in parts:
-        hashed.update(part.encode() if isinstance(part, str) else part.tobytes())
+        hashed.update(part.encode() if isinstance(part, str) else np.ascontiguousarray(part).data)
     return hashed.hexdigest()

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from alba_jax.data.columns import is_blank, label_text, numbers, require_column, where
 from alba_jax.data.markers import IMPLAUSIBLE_RT
 from alba_jax.errors import InputError
+from alba_jax.numerics.batch import Floats
 
 _NO_DEADLINE = "deadline", math.inf
 # The labels of a correct response and of an error.
@@ -29,7 +30,7 @@ def _seconds(name: str, value: Any, above: float, most: float) -> float:
     return float(value)
 
 
-def _rts(trials: pd.DataFrame) -> NDArray[np.float64]:
+def _rts(trials: pd.DataFrame) -> Floats:
     return numbers(trials, "rt", allow_blank=True, allow_inf=True)
 
 
@@ -85,7 +86,7 @@ class Recording(NamedTuple):
     def columns(self) -> list[str]:
         return [x for x in (self.deadline, self.set_size) if isinstance(x, str)]
 
-    def deadlines(self, trials: pd.DataFrame) -> NDArray[np.float64] | None:
+    def deadlines(self, trials: pd.DataFrame) -> Floats | None:
         """A blank in a column of deadlines means that the trial had none."""
         if not isinstance(self.deadline, str):
             return None if self.deadline is None else np.full(len(trials), float(self.deadline))

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from alba_jax.model.grouping import runs
+from alba_jax.numerics.batch import Floats
+
 # Groups for n trials, over the root of n. The error of a log likelihood is then about 0.1.
 _GROUPS_BY_ROOT = 0.7
 # The fastest responses decide t0, so they stay as they are.
@@ -27,7 +30,7 @@ def sorted_rows(
     subject: NDArray[np.intp],
     cell: NDArray[np.intp],
     response: NDArray[np.intp],
-    rt: NDArray[np.float64],
+    rt: Floats,
 ) -> Rows:
     """Of the trials with a response. The order of the file then affects no result, by any bit."""
     answered = np.flatnonzero(response >= 0)
@@ -37,12 +40,6 @@ def sorted_rows(
     # NumPy sorts short integers in linear time.
     order = by_rt[run.astype(np.min_scalar_type(run.max(initial=0))).argsort(kind="stable")]
     return Rows(subject[order], cell[order], response[order], rt[order], np.ones(len(order)), order)
-
-
-def runs(*keys: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Where each run of equal keys begins, and its length."""
-    firsts = np.flatnonzero(np.any([np.diff(key, prepend=-1) != 0 for key in keys], 0))
-    return firsts, np.diff(firsts, append=len(keys[0]))
 
 
 def with_sketches(rows: Rows, subjects: int) -> tuple[Rows, NDArray[np.intp]]:
@@ -69,7 +66,7 @@ def with_sketches(rows: Rows, subjects: int) -> tuple[Rows, NDArray[np.intp]]:
     return Rows._make(both), sketch_of
 
 
-def _two_point_rules(values: NDArray[np.float64], begins: NDArray[np.intp]) -> tuple[Any, Any]:
+def _two_point_rules(values: Floats, begins: NDArray[np.intp]) -> tuple[Any, Any]:
     """For each group, two weighted values within its range that have its first three moments."""
     count = np.diff(begins, append=len(values))
     mean = np.add.reduceat(values, begins) / count
@@ -81,6 +78,5 @@ def _two_point_rules(values: NDArray[np.float64], begins: NDArray[np.intp]) -> t
     reach = np.sqrt(np.where(varies, variance + shift**2, 0))
     lower_share = np.where(varies, (1 + shift / np.where(varies, reach, 1)) / 2, 1)
     points = np.column_stack([mean + shift - reach, mean + shift + reach])
-    return points.ravel(), (
-        count[:, None] * np.column_stack([lower_share, 1 - lower_share])
-    ).ravel()
+    weights = count[:, None] * np.column_stack([lower_share, 1 - lower_share])
+    return points.ravel(), weights.ravel()

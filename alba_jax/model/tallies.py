@@ -10,8 +10,9 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from alba_jax.model.design import Cells, Design, Structure, distinct_rows
-from alba_jax.model.likelihood import Packed, even_width, fold
+from alba_jax.model.design import Cells, Design, Structure
+from alba_jax.model.grouping import distinct_rows, even_width, fold
+from alba_jax.model.likelihood import Packed
 
 _WIDEST_TILE = 256  # cells
 _WIDEST_WITH_INTEGRALS = 16

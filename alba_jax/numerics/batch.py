@@ -5,9 +5,12 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
+from numpy.typing import NDArray
 
+Floats = NDArray[np.float64]
 Shape = tuple[int, ...]
 Tree = TypeVar("Tree")
 
@@ -97,6 +100,11 @@ def float_type(tree: Any) -> DTypeLike:
 
 def cast_floats(tree: Tree, dtype: DTypeLike) -> Tree:
     return jax.tree.map(lambda x: x.astype(dtype) if is_float(x) else x, tree)
+
+
+def zeros_like_shapes(tree: Any, *leading: int) -> Any:
+    """For what `jax.eval_shape` returns, with these axes in front."""
+    return jax.tree.map(lambda x: jnp.zeros((*leading, *x.shape), x.dtype), tree)
 
 
 def pad_axes(x: Array, ndim: int) -> Array:

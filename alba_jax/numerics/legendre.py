@@ -7,21 +7,22 @@ from typing import NamedTuple, TypeVar
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from numpy.typing import NDArray
+
+from alba_jax.numerics.batch import Floats
 
 State = TypeVar("State")
 
 _ORDERS = np.array([*range(2, 20), *range(20, 40, 2), 40, 44, 48, 56, 64, 80, 96, 128, 192, 256])
 
 
-def gauss_rule(order: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def gauss_rule(order: int) -> tuple[Floats, Floats]:
     """Nodes and weights on [0, 1]."""
     roots, weights = np.polynomial.legendre.leggauss(order)
     return (roots + 1) / 2, weights / 2
 
 
 @functools.cache
-def _every_rule() -> NDArray[np.float64]:
+def _every_rule() -> Floats:
     """Rows of (node, weight) on [0, 1], one rule after another."""
     return np.concatenate([np.column_stack(gauss_rule(order)) for order in _ORDERS])
 

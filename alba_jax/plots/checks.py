@@ -7,12 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from numpy.typing import NDArray
 
+from alba_jax.inference.results.draws import INTERVAL
+from alba_jax.numerics.batch import Floats
 from alba_jax.plots.conditions import Cell, Comparison
-from alba_jax.plots.style import INTERVAL, colour, draw_intervals, panels
-
-Floats = NDArray[np.float64]
+from alba_jax.plots.style import colour, draw_intervals, panels
 
 _DECILES = np.arange(1, 10) / 10
 _QUANTILES = (0.1, 0.5, 0.9)
@@ -132,10 +131,8 @@ def _draw_statistics(
     conditions = comparison.conditions
     for position, (_, predicted) in enumerate(statistics):
         # Staggered, since the intervals of neighbouring quantiles can overlap.
-        beside, intervals = (
-            position + 0.13 + 0.06 * np.arange(predicted.shape[1]),
-            _intervals(predicted),
-        )
+        beside = position + 0.13 + 0.06 * np.arange(predicted.shape[1])
+        intervals = _intervals(predicted)
         draw_intervals(panel, beside, intervals, shade)
         panel.plot(beside, intervals[2], "_", color=shade, markersize=8)
     # Lines join the levels of the last factor, within each level of the others.

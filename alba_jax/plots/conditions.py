@@ -8,12 +8,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from alba_jax.data.columns import labels, numbers, require_column, stimulus_labels
+from alba_jax.data.columns import (
+    condition_columns,
+    labels,
+    numbers,
+    stimulus_labels,
+)
 from alba_jax.errors import InputError
 from alba_jax.inference.predict import Repeats
-from alba_jax.model.design import distinct_rows
+from alba_jax.model.grouping import distinct_rows
 from alba_jax.model.options import option_index, uses_stimulus
 from alba_jax.model.record import Record
+from alba_jax.numerics.batch import Floats
 
 MOST_CONDITIONS = 100
 _MOST_LEVELS = 12
@@ -36,16 +42,11 @@ class Outcomes(NamedTuple):
 def find_conditions(record: Record, by: str | Sequence[str] | None) -> Conditions:
     trials = record.trials
     if by is None:
-        named = [name for name in record.model.columns if name not in record.model.inputs]
-        named += [size] if (size := record.model.recording.set_size) else []
-        columns = [require_column(trials, name) for name in dict.fromkeys(named)]
-        columns = [
-            name for name in columns if name != "subject" and not _is_covariate(trials[name])
-        ]
+        set_size = record.model.recording.set_size
+        named = condition_columns(trials, filter(None, [*record.model.conditions, set_size]))
+        columns = [name for name in named if name != "subject" and not _is_covariate(trials[name])]
     else:
-        columns = [require_column(trials, name) for name in ([by] if isinstance(by, str) else by)]
-    if {"rt", "response"} & set(columns):
-        raise InputError("rt and response are what the model predicts, so they make no conditions.")
+        columns = condition_columns(trials, [by] if isinstance(by, str) else by)
     factors = [_levels(trials, name) for name in columns]
     codes = np.column_stack([np.zeros(len(trials)), *(factor.codes for factor in factors)])
     of_trial, firsts = distinct_rows(codes)
@@ -95,8 +96,8 @@ class Cell(NamedTuple):
 
     condition: int
     outcome: int
-    observed: NDArray[np.float64]
-    predicted: NDArray[np.float64]
+    observed: Floats
+    predicted: Floats
 
 
 @dataclasses.dataclass(frozen=True)
@@ -117,7 +118,7 @@ class Comparison:
                 rts = (self._rts(x, trials, outcome) for x in (observed, self.repeats))
                 yield Cell(condition, outcome, *rts)
 
-    def _rts(self, repeats: Repeats, trials: NDArray[np.intp], outcome: int) -> NDArray[np.float64]:
+    def _rts(self, repeats: Repeats, trials: NDArray[np.intp], outcome: int) -> Floats:
         response = repeats.response[:, trials]
         if no_go := self.record.model.recording.no_go:
             response = np.where(response < 0, self.record.design.options.index(no_go), response)

@@ -4,16 +4,14 @@ import math
 
 import numpy as np
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from alba_jax.inference.fitting.fits import Fits
-from alba_jax.inference.results.draws import draws_of, named_draws
+from alba_jax.inference.results.draws import INTERVAL, draws_of, named_draws
 from alba_jax.inference.results.storage import Result
 from alba_jax.model.record import Record
-from alba_jax.plots.style import INTERVAL, colour, draw_intervals, panels
-
-Floats = NDArray[np.float64]
+from alba_jax.numerics.batch import Floats
+from alba_jax.plots.style import colour, draw_intervals, panels
 
 _MOST_LABELS = 25
 

@@ -1,6 +1,7 @@
 """The diffusion model's decision: whichever of two boundaries the evidence reaches first."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -40,6 +41,11 @@ class FirstBoundary(Decision):
     def __init__(self, **parameters: ArrayLike) -> None:
         absent = [x for x in VARIABILITIES if isinstance(parameters[x], int | float)]
         self.set_parameters(**{k: x for k, x in parameters.items() if k not in absent or x != 0})
+
+    def with_roughness(self, rough: bool) -> Self:
+        process = copy.copy(self)
+        process.rough = rough
+        return process
 
     def requirements(self) -> dict[str, Array]:
         needs = {

@@ -8,16 +8,20 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from alba_jax.data.designs import as_design
 from alba_jax.errors import InputError
 from alba_jax.inference.fitting.fits import Fits
 from alba_jax.inference.predict import record_behind
-from alba_jax.inference.simulate import as_design, coefficient_rows, draw_trials
+from alba_jax.inference.simulate import draw_trials
+from alba_jax.inference.values import coefficient_rows
+from alba_jax.model.between import between_subject_terms
 from alba_jax.model.binding import bind
 from alba_jax.model.model import Model
 from alba_jax.model.record import Record, fingerprint
+from alba_jax.numerics.batch import Floats
 from alba_jax.studies.truths import Source, draw_truths
 
-Subject = Model | Fits | xr.DataTree  # of a study
+Studied = Model | Fits | xr.DataTree
 
 MOST_DATA_SETS = 2_000_000
 # The same on every machine, so that no result depends on the machine.
@@ -25,7 +29,7 @@ _TRIALS_A_ROUND = 2**20
 _DATA_SETS_A_ROUND = 8192
 
 
-def template_of(model: Subject, design: pd.DataFrame | None) -> Record:
+def template_of(model: Studied, design: pd.DataFrame | None) -> Record:
     """The model bound to one repeat of the design. An earlier result brings its own trials."""
     if not isinstance(model, Model):
         if design is not None:
@@ -62,7 +66,7 @@ def repeats_a_round(template: Record, repeats: int) -> int:
 class Outcomes(NamedTuple):
     """For every trial of some repeats. `response` indexes `labels`, or is -1."""
 
-    rt: NDArray[np.float64]
+    rt: Floats
     response: NDArray[np.intp]
     labels: list[str]
 
@@ -73,7 +77,7 @@ class Experiment:
 
     template: Record
     truths: pd.DataFrame
-    coefficients: NDArray[np.float64]
+    coefficients: Floats
     seed: tuple[int, ...]
 
     @classmethod
@@ -87,6 +91,14 @@ class Experiment:
             name = template.design.free_names[(blank & needed & given).any(0).argmax()]
             raise InputError(f"{name} is blank in a row of true values. Fill it in, or remove it.")
         return cls(template, truths, coefficients, seed)
+
+    def subjects_own_values(self) -> Floats:
+        """The free coefficients as a hierarchy has them: each holds any between-subject effect."""
+        design, subjects = self.template.design, len(self.template.subjects)
+        varying, loadings = between_subject_terms(design, self.template.subject)
+        values = self.coefficients.reshape(-1, subjects, len(design.coefficients)).copy()
+        values[..., varying] = (loadings @ values[..., design.free, None])[..., 0]
+        return np.concatenate(values)[:, design.free]
 
     def fingerprint(self, *settings: object) -> str:
         template, arrays = self.template, (self.template.subject, self.coefficients)

@@ -6,20 +6,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alba_jax.data.columns import require_column
+from alba_jax.data.columns import condition_columns
 from alba_jax.data.files import FilePath
 from alba_jax.errors import InputError, listing
 from alba_jax.inference.batches.checkpoint import Checkpoint
 from alba_jax.inference.batches.devices import Precision, computing_in, present_precision
 from alba_jax.inference.batches.rounds import Advance, Columns, in_rounds
+from alba_jax.inference.fitting.estimates import criteria
 from alba_jax.inference.fitting.fit import Objective, checked_search
 from alba_jax.inference.fitting.newton import Status
 from alba_jax.inference.fitting.optima import DEFAULT_STARTS, Searcher
 from alba_jax.inference.fitting.problem import Problem, prepare
+from alba_jax.inference.fitting.steps import may_have_steps, settled_below_responses
 from alba_jax.model.record import Record, digest
 from alba_jax.studies.experiment import (
     Experiment,
-    Subject,
+    Studied,
     checked_repeats,
     labelled,
     repeated,
@@ -35,7 +37,7 @@ _SLACK = 3e-4
 
 
 def landscape(
-    models: Mapping[str, Subject],
+    models: Mapping[str, Studied],
     parameters: Mapping[str, Source] | None = None,
     design: pd.DataFrame | None = None,
     *,
@@ -80,7 +82,9 @@ def landscape(
         Experiment.of(template, sources[name], repeats, seed, number)
         for number, (name, template) in enumerate(templates.items())
     ]
-    bins_by = None if bins_by is None else _conditions(templates, bins_by)
+    if bins_by is not None:
+        named = [name for x in templates.values() for name in x.model.conditions]
+        bins_by = sorted(condition_columns(first.trials, [*named, *bins_by]))
     size = repeats_a_round(first, repeats)
 
     def work(items: range, advance: Advance) -> Columns:
@@ -94,14 +98,17 @@ def landscape(
         return {name: np.stack([fit[name] for fit in fits], 1) for name in fits[0]}
 
     def heights(problem: Problem, items: range, advance: Advance) -> Columns:
-        searcher = Searcher(problem, starts, seed, items.start * subjects, _SLACK)
+        # Only a full search can tell a step from a maximum.
+        slack = 0 if may_have_steps(problem) else _SLACK
+        searcher = Searcher(problem, starts, seed, items.start * subjects, slack)
         everyone, share = np.arange(len(problem.subjects)), 1 / (subjects * len(models) ** 2)
         best = searcher.best(everyone, lambda done: advance(done * share))
+        _, best = settled_below_responses(problem, best)
         return {
             "log_likelihood": best.log_likelihood - problem.log_copies,
             "n_trials": problem.n_trials,
             "n_parameters": (~problem.unused).sum(1),
-            "failed": best.status != Status.CONVERGED,
+            "failed": ~np.isin(best.status, (Status.CONVERGED, Status.FLAT)),
         }
 
     with computing_in(precision):
@@ -132,12 +139,6 @@ def _check_comparable(templates: dict[str, Record]) -> None:
             raise InputError(f"{name} and {other} were fitted to different trials. Fit the same.")
 
 
-def _conditions(templates: dict[str, Record], further: list[str]) -> list[str]:
-    named = [x for t in templates.values() for x in t.model.columns if x not in t.model.inputs]
-    trials = next(iter(templates.values())).trials
-    return sorted({require_column(trials, x, "It is named in by.") for x in (*named, *further)})
-
-
 def _check_same_bins(problems: dict[str, Problem]) -> None:
     (name, first), *others = problems.items()
     for other, problem in others if first.binned else ():
@@ -158,8 +159,4 @@ def _fits(names: list[str], template: Record, rows: Columns) -> pd.DataFrame:
     table.insert(0, "generator", pd.Series(pd.Categorical.from_codes(generator, pd.Index(names))))
     table["model"] = pd.Categorical.from_codes(model, pd.Index(names))
     table = table.assign(**{k: x[data_set, generator * kinds + model] for k, x in rows.items()})
-    deviance = -2 * table.log_likelihood
-    return table.assign(
-        aic=deviance + 2 * table.n_parameters,
-        bic=deviance + np.log(table.n_trials) * table.n_parameters,
-    )
+    return table.assign(**criteria(table.log_likelihood, table.n_trials, table.n_parameters))

@@ -6,15 +6,17 @@ from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import betaincinv
+
+from alba_jax.inference.results.draws import INTERVAL
+from alba_jax.numerics.batch import Floats
 
 Criterion = Literal["log_likelihood", "aic", "bic"]
 
 CRITERIA = get_args(Criterion)
 FAILED, TIED = "(a fit failed)", "(tied)"
 _TIE = 1e-3
-_QUANTILES = {"2.5%": 0.025, "25%": 0.25, "median": 0.5, "75%": 0.75, "97.5%": 0.975}
+_QUANTILES = {"median" if x == 0.5 else f"{100 * x:g}%": x for x in INTERVAL}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -35,13 +37,13 @@ class Landscape:
         return list(self.truths)
 
     @functools.cached_property
-    def _merits(self) -> NDArray[np.float64]:
+    def _merits(self) -> Floats:
         """[generator, data set, model]: higher for a better fit, and NaN for one that failed."""
         sign, kinds = 1 if self.criterion == "log_likelihood" else -1, len(self.names)
         merits = sign * self.fits[self.criterion].where(~self.fits.failed)
         return merits.to_numpy().reshape(kinds, -1, kinds)
 
-    def advantages(self, generator: str, rival: str) -> NDArray[np.float64]:
+    def advantages(self, generator: str, rival: str) -> Floats:
         """For each data set, how much better its own generator fits; NaN if either fit failed."""
         own, other = self.names.index(generator), self.names.index(rival)
         return self._merits[own, :, own] - self._merits[own, :, other]

@@ -2,36 +2,40 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from alba_jax.data.columns import require_column
+from alba_jax.data.columns import condition_columns
 from alba_jax.data.files import FilePath
 from alba_jax.errors import InputError, listing
 from alba_jax.inference.batches.checkpoint import Checkpoint
 from alba_jax.inference.batches.devices import Precision, computing_in, present_precision
 from alba_jax.inference.batches.rounds import Advance, Columns, in_rounds
 from alba_jax.inference.fitting.estimates import estimates_table
-from alba_jax.inference.fitting.fit import Objective, checked_search, settled_below_responses
+from alba_jax.inference.fitting.fit import Objective, checked_search
 from alba_jax.inference.fitting.optima import DEFAULT_STARTS, Searcher
 from alba_jax.inference.fitting.problem import prepare
-from alba_jax.inference.results.draws import draws_of, named_draws
+from alba_jax.inference.fitting.steps import settled_below_responses
+from alba_jax.inference.results.draws import INTERVAL, draws_of, named_draws
 from alba_jax.inference.sample import posterior_of
 from alba_jax.inference.sampling.diagnostics import Targets
 from alba_jax.model.model import Model
+from alba_jax.model.record import Record
+from alba_jax.numerics.batch import Floats
 from alba_jax.studies.experiment import (
     Experiment,
-    Subject,
+    Studied,
     checked_repeats,
     labelled,
     repeated,
     repeats_a_round,
     template_of,
 )
-from alba_jax.studies.recovery import LEVELS, Recovery
+from alba_jax.studies.recovery import Recovery
 from alba_jax.studies.truths import OF_GROUP, Source
 
 _USUAL_DATA_SETS = {"fit": 500, "sample": 100}
@@ -40,7 +44,7 @@ _TARGETS = Targets(r_hat=1.05, ess=100, divergent=0.02)
 
 
 def recover(
-    model: Subject,
+    model: Studied,
     parameters: Source | None = None,
     design: pd.DataFrame | None = None,
     *,
@@ -86,7 +90,8 @@ def recover(
         settings = "recover", method, bins_by, starts, present_precision()
         saved = Checkpoint(checkpoint, experiment.fingerprint(*settings))
         rows = in_rounds(work, repeats, size, saved, "Repeats", progress)
-    return Recovery(template.model, method, _estimates(experiment, rows))
+    outcome = (_of_fits if method == "fit" else _of_posteriors)(experiment, rows)
+    return Recovery(template.model, method, _estimates(template, outcome, rows["converged"]))
 
 
 def _fit_round(
@@ -98,7 +103,7 @@ def _fit_round(
     advance: Advance,
 ) -> Columns:
     template, subjects = experiment.template, len(experiment.template.subjects)
-    columns = [require_column(template.trials, x, "It is named in by.") for x in bins_by or ()]
+    columns = condition_columns(template.trials, bins_by or ())
     record = repeated(template, experiment.simulate(repeats, size), columns)
     problem = prepare(record, bins_by, sketched=True)
     searcher = Searcher(problem, starts, experiment.seed[0], first=repeats.start * subjects)
@@ -118,10 +123,10 @@ def _sample_round(experiment: Experiment, repeats: range, _: Advance) -> Columns
     seed = (experiment.seed[0] + repeats.start) % 2**32
     posterior = posterior_of(record, seed, present_precision(), _TARGETS)
     named, names = named_draws(draws_of(posterior)), _compared(experiment)
-    quantiles = np.full((len(template.subjects), len(names), len(LEVELS)), np.nan)
+    quantiles = np.full((len(template.subjects), len(names), len(INTERVAL)), np.nan)
     for column, name in enumerate(names):
         if name in named:
-            quantiles[:, column] = np.quantile(named[name].values, LEVELS, (0, 1)).T
+            quantiles[:, column] = np.quantile(named[name].values, INTERVAL, (0, 1)).T
     converged = np.full(len(quantiles), bool(posterior.attrs["converged"]))
     return {"quantiles": quantiles, "converged": converged}
 
@@ -131,27 +136,41 @@ def _compared(experiment: Experiment) -> list[str]:
     return [*experiment.template.design.free_names, *map(str, of_group)]
 
 
-def _estimates(experiment: Experiment, rows: Columns) -> pd.DataFrame:
-    """A row for each parameter of each data set, and one a repeat for those of the group."""
-    template, design = experiment.template, experiment.template.design
-    count, free = len(experiment.truths), len(design.free)
-    if "quantiles" in rows:
-        names, quantiles = _compared(experiment), rows["quantiles"]
-    else:
-        names, errors = design.free_names, rows["errors"][..., None] * ndtri(LEVELS)
-        errors[..., LEVELS.index(0.5)] = 0
-        quantiles = rows["estimates"][..., None] + errors
-    true = np.hstack([experiment.coefficients[:, design.free], experiment.truths[names[free:]]])
-    wanted = ~np.isnan(quantiles[..., 0])
-    if "quantiles" not in rows:
-        wanted = ~np.tile(template.unused()[:, design.free], (count // len(template.subjects), 1))
-    wanted[np.arange(count) % len(template.subjects) > 0, free:] = False
+class _Outcome(NamedTuple):
+    """[data set, name], and for `quantiles` the levels of `INTERVAL`. Only some are `wanted`."""
 
+    names: list[str]
+    true: Floats
+    quantiles: Floats
+    wanted: NDArray[np.bool_]
+
+
+def _of_fits(experiment: Experiment, rows: Columns) -> _Outcome:
+    template, design = experiment.template, experiment.template.design
+    margins = rows["errors"][..., None] * ndtri(INTERVAL)
+    margins[..., INTERVAL.index(0.5)] = 0  # an estimate with no error still counts
+    true = experiment.coefficients[:, design.free]
+    used = np.resize(~template.unused()[:, design.free], true.shape)
+    return _Outcome(design.free_names, true, rows["estimates"][..., None] + margins, used)
+
+
+def _of_posteriors(experiment: Experiment, rows: Columns) -> _Outcome:
+    """Those of the group go with each repeat's first subject."""
+    names, own = _compared(experiment), experiment.subjects_own_values()
+    wanted, free = ~np.isnan(rows["quantiles"][..., 0]), own.shape[1]
+    wanted[np.arange(len(own)) % len(experiment.template.subjects) > 0, free:] = False
+    true = np.hstack([own, experiment.truths[names[free:]]])
+    return _Outcome(names, true, rows["quantiles"], wanted)
+
+
+def _estimates(template: Record, outcome: _Outcome, converged: NDArray[np.bool_]) -> pd.DataFrame:
+    """A row for each parameter of each data set, and one a repeat for those of the group."""
+    (names, true, quantiles, wanted), free = outcome, len(template.design.free)
     row, column = np.nonzero(wanted)
-    table = labelled(template, count).iloc[row].reset_index(drop=True)
+    table = labelled(template, len(true)).iloc[row].reset_index(drop=True)
     if len(names) > free:
         table["subject"] = table.subject.astype(object).where(column < free, None)
     table["parameter"] = pd.Categorical.from_codes(column, pd.Index(names))
     table["true"], (lowest, low, estimate, high, highest) = true[wanted], quantiles[wanted].T
     intervals = {"low_50": low, "high_50": high, "low_95": lowest, "high_95": highest}
-    return table.assign(estimate=estimate, **intervals, converged=rows["converged"][row])
+    return table.assign(estimate=estimate, **intervals, converged=converged[row])

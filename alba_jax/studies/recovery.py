@@ -8,8 +8,6 @@ import pandas as pd
 
 from alba_jax.model.model import Model
 
-LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
-
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Recovery:

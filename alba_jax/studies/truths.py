@@ -13,9 +13,9 @@ from alba_jax.data.columns import label_text
 from alba_jax.errors import InputError
 from alba_jax.inference.batches.devices import computing_in
 from alba_jax.inference.fitting.fits import Fits
+from alba_jax.inference.prior import prior_of
 from alba_jax.inference.results.draws import draws_of, named_draws
-from alba_jax.inference.sample import prior_of
-from alba_jax.inference.simulate import parameter_table
+from alba_jax.inference.values import parameter_table
 from alba_jax.model.priors import parse_distribution
 from alba_jax.model.record import Record
 
@@ -42,9 +42,12 @@ def draw_truths(
         return _from_draws(draws_of(source), template, repeats)
     if isinstance(source, Fits | pd.DataFrame):
         table = parameter_table(template.model, source)
+        table = (
+            table.reset_index(drop="subject" in table) if table.index.name == "subject" else table
+        )
         if table.empty:
             raise InputError("The table of true values has no rows.")
-        rows = _rows_for(table.get("subject", table.index), template, repeats)
+        rows = _rows_for(table.get("subject", [None] * len(table)), template, repeats)
         return table.iloc[rows].drop(columns="subject", errors="ignore").reset_index(drop=True)
     if isinstance(source, Mapping):
         table = pd.DataFrame({name: _draw(name, x, random, count) for name, x in source.items()})

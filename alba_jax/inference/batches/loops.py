@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from alba_jax.numerics.batch import zeros_like_shapes
+
 
 class Loop(NamedTuple):
     """A job that takes one or more steps, each of about the same cost."""
@@ -24,10 +26,6 @@ def _job(jobs: Any, index: Array | int) -> Any:
     return jax.tree.map(lambda x: lax.dynamic_index_in_dim(x, index, keepdims=False), jobs)
 
 
-def _zeros(like: Any, length: int) -> Any:
-    return jax.tree.map(lambda x: jnp.zeros((length, *x.shape), x.dtype), like)
-
-
 def _length(jobs: Any) -> int:
     return len(jax.tree.leaves(jobs)[0])
 
@@ -41,7 +39,7 @@ def one_by_one(function: Callable[[Any], Any], jobs: Any, count: Array) -> Any:
         return jax.tree.map(lambda rows, x: rows.at[index].set(x), results, result)
 
     like = jax.eval_shape(function, _job(jobs, 0))
-    return lax.fori_loop(0, count, add, _zeros(like, _length(jobs)))
+    return lax.fori_loop(0, count, add, zeros_like_shapes(like, _length(jobs)))
 
 
 def in_lanes(make: Callable[[Any], Loop], jobs: Any, count: Array, lanes: int) -> Any:
@@ -67,5 +65,5 @@ def in_lanes(make: Callable[[Any], Loop], jobs: Any, count: Array, lanes: int) -
 
     state, result = jax.eval_shape(shapes, _job(jobs, 0))
     index, fresh = jnp.arange(lanes, dtype=count.dtype), jnp.ones(lanes, bool)
-    start = index, fresh, _zeros(state, lanes), _zeros(result, _length(jobs))
+    start = index, fresh, zeros_like_shapes(state, lanes), zeros_like_shapes(result, _length(jobs))
     return lax.while_loop(lambda carry: carry[0].min() < count, step, start)[-1]

@@ -37,7 +37,8 @@ def in_rounds(
 ) -> Columns:
     """The rows that `work(items, advance)` gives for each `size` items, one round after another.
 
-    `work` may report items as done before it returns. Its rows must not depend on `size`.
+    `work` may report items as done before it returns. A resumed run gives the same rows if they
+    do not depend on `size`, or if `size` does not depend on the machine.
     """
     saved = checkpoint.arrays
     rows = {name.removeprefix(_PREFIX): x for name, x in saved.items() if name.startswith(_PREFIX)}

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from alba_jax.model.ceilings import Ceilings, find_ceilings
 from alba_jax.model.design import Design
-
-Floats = NDArray[np.float64]
+from alba_jax.numerics.batch import Floats
 
 # A search stops here, at over 400 times a typical value, and has then found no maximum.
 HORIZON = 8.0

@@ -1,6 +1,6 @@
 """From where searches ended to estimates, their standard errors, and a verdict on each fit."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,8 @@ from alba_jax.inference.fitting.problem import Problem
 from alba_jax.inference.fitting.search import Found
 from alba_jax.model.design import Design
 from alba_jax.model.ties import with_ties
+from alba_jax.numerics.batch import Floats
 
-Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 # In coordinates, where 1 is a large change. A search can end this far from a bound on which the
@@ -91,16 +91,23 @@ def estimates_table(problem: Problem, found: Found) -> pd.DataFrame:
             **dict(zip(names.tolist(), estimates.T, strict=True)),
             **_tied_values(design, estimates),
             **{f"{name}_se": error for name, error in zip(names, errors.T, strict=True)},
-            "log_likelihood": log_likelihood,
-            "n_trials": n_trials,
-            "n_parameters": n_parameters,
-            "aic": 2 * n_parameters - 2 * log_likelihood,
-            "bic": np.log(n_trials) * n_parameters - 2 * log_likelihood,
+            **criteria(log_likelihood, n_trials, n_parameters),
             "converged": converged,
             "on_bound": ["; ".join(names[row]) for row in on_bound],
             "message": reasons.tolist(),
         }
     )
+
+
+def criteria(log_likelihood: Any, n_trials: Any, n_parameters: Any) -> dict[str, Any]:
+    """The columns by which fits are compared."""
+    return {
+        "log_likelihood": log_likelihood,
+        "n_trials": n_trials,
+        "n_parameters": n_parameters,
+        "aic": 2 * n_parameters - 2 * log_likelihood,
+        "bic": np.log(n_trials) * n_parameters - 2 * log_likelihood,
+    }
 
 
 def _tied_values(design: Design, estimates: Floats) -> dict[str, Floats]:

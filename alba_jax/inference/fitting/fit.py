@@ -14,10 +14,10 @@ from alba_jax.inference.batches.checkpoint import Checkpoint
 from alba_jax.inference.batches.devices import Precision, computing_in, present_precision
 from alba_jax.inference.batches.rounds import Advance, Columns, in_rounds, round_size
 from alba_jax.inference.fitting.fits import Fits, describe_trials, summarise
-from alba_jax.inference.fitting.newton import Status
-from alba_jax.inference.fitting.optima import DEFAULT_STARTS, Searcher, keep_better
-from alba_jax.inference.fitting.problem import Problem, prepare
+from alba_jax.inference.fitting.optima import DEFAULT_STARTS, Searcher
+from alba_jax.inference.fitting.problem import prepare
 from alba_jax.inference.fitting.search import Found
+from alba_jax.inference.fitting.steps import settled_below_responses
 from alba_jax.model.model import Model
 from alba_jax.model.record import Record
 from alba_jax.progress import reporting
@@ -95,18 +95,3 @@ def checked_search(
     if by and objective != "qmp":
         raise InputError("by sets the conditions of QMP. Remove it, or choose the objective qmp.")
     return None if objective == "likelihood" else [by] if isinstance(by, str) else list(by)
-
-
-def settled_below_responses(problem: Problem, best: Found) -> tuple[Problem, Found]:
-    """With lapses and a B of 0, the likelihood drops each time that t0 passes a response.
-
-    A search that stalls at such a step goes on with the step as its wall.
-    """
-    stalled = np.flatnonzero(np.isin(best.status, (Status.STALLED, Status.EXHAUSTED)))
-    if problem.binned or not problem.design.structure.family.lapses or not len(stalled):
-        return problem, best
-    values = problem.coordinates.of_subjects(stalled).free_values(best.position[stalled])
-    walled = problem.walled_above(stalled, values)
-    starts = walled.coordinates.of_subjects(stalled).position(values)
-    gained = keep_better(best, stalled, Searcher(walled, 1, 0).exactly(stalled, starts))
-    return problem.walled_above(stalled[gained], values[gained]), best

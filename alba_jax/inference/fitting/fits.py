@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from alba_jax.data.files import FilePath, write_table
 from alba_jax.errors import listing
@@ -16,6 +15,7 @@ from alba_jax.inference.fitting.search import Found
 from alba_jax.model.bins import bins_ids
 from alba_jax.model.model import Model
 from alba_jax.model.record import Record
+from alba_jax.numerics.batch import Floats
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Fits:
         """The rows of the subjects who have trials."""
         return self.table[self.table.n_trials > 0]
 
-    def coefficients(self) -> NDArray[np.float64]:
+    def coefficients(self) -> Floats:
         """[subject, coefficient], with the fixed ones, and 0 for any that a subject never uses."""
         design = self.record.design
         values = np.tile(design.held, (len(self.fitted), 1))

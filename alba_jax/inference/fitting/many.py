@@ -1,7 +1,6 @@
 """Minimise any loss for each of a stack of data sets."""
 
 import functools
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -24,6 +23,8 @@ from alba_jax.inference.fitting.estimates import judge
 from alba_jax.inference.fitting.optima import merit
 from alba_jax.inference.fitting.search import climb
 from alba_jax.model.formulas import MOST_COEFFICIENTS
+from alba_jax.model.record import digest
+from alba_jax.numerics.batch import Floats
 
 Parameters = Mapping[str, Any]
 Loss = Callable[[dict[str, Array], Any], Array]
@@ -40,9 +41,9 @@ class ManyFits(NamedTuple):
         message: Why a fit did not converge.
     """
 
-    estimates: dict[str, NDArray[np.float64]]
-    standard_errors: dict[str, NDArray[np.float64]]
-    loss: NDArray[np.float64]
+    estimates: dict[str, Floats]
+    standard_errors: dict[str, Floats]
+    loss: Floats
     converged: NDArray[np.bool_]
     message: NDArray[np.str_]
 
@@ -143,9 +144,8 @@ def _set_up(start: Any, bounds: Any, shapes: Any, data_set: Any) -> tuple[Array,
 
     def ends(side: int, default: float) -> Array:
         given = ((limits.get(name, (None, None))[side], shape) for name, shape in shapes)
-        return ravel_pytree([jnp.full(x, default if at is None else at, float) for at, x in given])[
-            0
-        ]
+        arrays = [jnp.full(shape, default if end is None else end, float) for end, shape in given]
+        return ravel_pytree(arrays)[0]
 
     starts = jnp.stack([ravel_pytree(x)[0] for x in _starts(start, data_set)])
     return starts, ends(0, -np.inf), ends(1, np.inf)
@@ -171,11 +171,9 @@ def _search(static: tuple[Loss, Any], _: Any, job: tuple[Any, ...]) -> Loop:
 
 def _fingerprint(loss: Loss, set_up: Any, shapes: Any, data: Any) -> str:
     """The loss and the starts are known by their programs."""
-    parameters, hashed = {name: jnp.zeros(shape) for name, shape in shapes}, hashlib.sha256()
-    hashed.update(
-        jax.jit(loss).lower(parameters, jax.tree.map(lambda x: x[0], data)).as_text().encode()
+    parameters = {name: jnp.zeros(shape) for name, shape in shapes}
+    programs = (
+        jax.jit(loss).lower(parameters, jax.tree.map(lambda x: x[0], data)),
+        set_up.lower(jax.tree.map(lambda x: x[:1], data)),
     )
-    hashed.update(set_up.lower(jax.tree.map(lambda x: x[:1], data)).as_text().encode())
-    for array in jax.tree.leaves(data):
-        hashed.update(np.ascontiguousarray(array).data)
-    return hashed.hexdigest()
+    return digest(*(program.as_text() for program in programs), *jax.tree.leaves(data))

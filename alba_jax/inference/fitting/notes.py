@@ -7,13 +7,14 @@ from scipy.special import ndtri
 from alba_jax.data.columns import labels, places, stimulus_labels
 from alba_jax.errors import listing
 from alba_jax.model.record import Record
+from alba_jax.numerics.batch import Floats
 
 _FEWEST_TRIALS = 30
 _LARGEST_SHARE = 0.05
 _EXPECTED_BY_CHANCE = 0.2  # trials, were the leading edge as slow to rise as a normal's
 
 
-def too_fast(rt: NDArray[np.float64]) -> NDArray[np.bool_]:
+def too_fast(rt: Floats) -> NDArray[np.bool_]:
     """Well before the leading edge, as a normal through the .1 and .3 quantiles would have it."""
     answered = rt[np.isfinite(rt)]
     if len(answered) < _FEWEST_TRIALS:

@@ -20,6 +20,7 @@ from alba_jax.inference.fitting.problem import Problem
 from alba_jax.inference.fitting.search import Found, Job, search
 from alba_jax.model.bins import RoughBinTiles
 from alba_jax.model.likelihood import Packed
+from alba_jax.numerics.batch import Floats
 
 Subjects = NDArray[np.intp]
 
@@ -103,7 +104,7 @@ class Searcher:
         )
         return jax.tree.map(lambda x: x.reshape(len(subjects), count, *x.shape[1:]), found)
 
-    def _draw_starts(self, subjects: Subjects, stage: int, count: int) -> NDArray[np.float64]:
+    def _draw_starts(self, subjects: Subjects, stage: int, count: int) -> Floats:
         streams, places = np.divmod(self._first + subjects, _SUBJECTS_A_STREAM)
         attempt, parts = np.tile(np.arange(count), _SUBJECTS_A_STREAM), []
         for stream in np.unique(streams):
@@ -169,13 +170,13 @@ def keep_better(best: Found, rows: NDArray[np.intp], new: Found) -> NDArray[np.b
     return better
 
 
-def merit(found: Found) -> NDArray[np.float64]:
+def merit(found: Found) -> Floats:
     """Of searches that end at one optimum, a converged one is the better."""
     bonus = _SAME_OPTIMUM[found.log_likelihood.dtype.name]
     return _heights(found) + bonus * (found.status == Status.CONVERGED)
 
 
-def _heights(found: Found) -> NDArray[np.float64]:
+def _heights(found: Found) -> Floats:
     return np.nan_to_num(found.log_likelihood, nan=-1e30, neginf=-1e30)
 
 

@@ -17,8 +17,7 @@ from alba_jax.model.design import Design
 from alba_jax.model.identification import check_identified
 from alba_jax.model.likelihood import Packed
 from alba_jax.model.record import Record
-
-_NEAR_ZERO = 0.01  # in coordinates
+from alba_jax.numerics.batch import Floats
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,10 +41,10 @@ class Problem:
     sketch_of: NDArray[np.intp]
     starts: Starts
     coordinates: Coordinates
-    fastest: NDArray[np.float64]
-    walls: NDArray[np.float64]
+    fastest: Floats
+    walls: Floats
     unused: NDArray[np.bool_]
-    log_copies: NDArray[np.float64]
+    log_copies: Floats
     binned: bool
 
     @property
@@ -56,25 +55,6 @@ class Problem:
     def tile_size(self) -> int:
         """Accumulators to evaluate in one tile."""
         return self.packed.tiles.length * self.design.structure.n_accumulators
-
-    def walled_above(self, subjects: NDArray[np.intp], values: NDArray[np.float64]) -> "Problem":
-        """With these subjects' walls at the first responses after the t0s among their `values`."""
-        walls, design, record = self.walls.copy(), self.design, self.record
-        depends = design.dependence()
-        for subject, row in zip(subjects, values, strict=True):
-            own = np.flatnonzero(record.subject == subject)
-            for position, t0 in zip(design.free, row, strict=True):
-                rts = record.rt[own[depends[design.cell_of_trial[own], position]]]
-                after = rts[rts > t0].min(initial=np.inf) * (1 - _wall_margin())
-                if np.isfinite(walls[subject, position]):
-                    walls[subject, position] = min(after, walls[subject, position])
-        coordinates = make_coordinates(design, self.starts.typical_sizes(), walls, record.unused())
-        # Any B above 0 would put that response before the onset too.
-        is_B = [design.coefficients[i].parameter == "B" for i in design.free]
-        lower, upper = coordinates.lower[subjects], coordinates.upper[subjects]
-        at_zero = is_B & (coordinates.of_subjects(subjects).position(values) < lower + _NEAR_ZERO)
-        coordinates.upper[subjects] = np.where(at_zero, lower, upper)
-        return dataclasses.replace(self, walls=walls, coordinates=coordinates)
 
 
 def prepare(
@@ -99,7 +79,7 @@ def prepare(
     fastest = _fastest_dependent_trials(design, subject, limits)
     is_t0 = [c.parameter == "t0" and c.by_cell for c in design.coefficients]
     _check_room_for_t0(design, trials, limits)
-    walls = np.where(is_t0, fastest * (1 - _wall_margin()), np.inf)
+    walls = np.where(is_t0, fastest * (1 - wall_margin()), np.inf)
     unused = record.unused()
     return Problem(
         record=record,
@@ -117,15 +97,13 @@ def prepare(
     )
 
 
-def _wall_margin() -> float:
+def wall_margin() -> float:
     """With B = 0, the likelihood can rise right up to t0 = rt, where it is 0. So t0 stops short of
     the fastest response by this share of it, which costs about 1e-5 in float64."""
     return max(1e-8, 10 * float(jnp.finfo(jnp.result_type(float)).eps))
 
 
-def _fastest_dependent_trials(
-    design: Design, subject: NDArray[np.intp], rt: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def _fastest_dependent_trials(design: Design, subject: NDArray[np.intp], rt: Floats) -> Floats:
     depends = design.dependence()
     fastest = np.full((depends.shape[1], subject.max() + 1), np.inf)
     for row, in_cell in zip(fastest, depends.T, strict=True):
@@ -134,12 +112,12 @@ def _fastest_dependent_trials(
     return fastest.T
 
 
-def _check_room_for_t0(design: Design, trials: pd.DataFrame, rt: NDArray[np.float64]) -> None:
+def _check_room_for_t0(design: Design, trials: pd.DataFrame, rt: Floats) -> None:
     for column, position in enumerate(design.positions("t0")):
         t0 = design.coefficients[position]
         least = t0.lower if t0.fixed is None else t0.fixed
         applies = design.cells.matrices["t0"][design.cell_of_trial, 0, column] != 0
-        too_fast = applies & (rt * (1 - _wall_margin()) <= least)
+        too_fast = applies & (rt * (1 - wall_margin()) <= least)
         if t0.by_cell and too_fast.any():
             raise InputError(
                 f"rt is {rt[too_fast][0]:g} at {where(trials, too_fast)}, but {t0.name} is held at "

@@ -14,7 +14,7 @@ from alba_jax.inference.fitting.newton import NewtonState, Status, bounded_newto
 from alba_jax.model.design import Structure
 from alba_jax.model.likelihood import Packed, log_likelihood_and_gradient
 
-Objective = Callable[[Array], tuple[Array, Array]]
+ValueAndGradient = Callable[[Array], tuple[Array, Array]]
 
 
 class Job(NamedTuple):
@@ -63,7 +63,7 @@ def search(structure: Structure, shared: tuple[Packed, Coordinates], job: Job) -
 
 
 def climb(
-    objective: Objective,
+    objective: ValueAndGradient,
     start: Array,
     lower: Array,
     upper: Array,

@@ -8,8 +8,7 @@ from alba_jax.model.design import Design
 from alba_jax.model.families.family import LAPSE, Hints
 from alba_jax.model.model import Model
 from alba_jax.model.ties import Tied, with_ties
-
-Floats = NDArray[np.float64]
+from alba_jax.numerics.batch import Floats
 
 _CELL_JITTER = 0.2
 _PAST_GUESSES = 0.05  # a quantile

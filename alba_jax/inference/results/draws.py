@@ -17,8 +17,10 @@ from alba_jax.inference.sampling.diagnostics import Draws, r_hat_and_ess
 from alba_jax.model.hierarchy import Hierarchy
 from alba_jax.model.priors import CORRELATION, describe
 from alba_jax.model.record import Record
+from alba_jax.numerics.batch import Floats
 
-Floats = NDArray[np.float64]
+# The ends of the central 95% and 50% intervals, about the median.
+INTERVAL: tuple[float, ...] = (0.025, 0.25, 0.5, 0.75, 0.975)
 
 
 def _pairs(hierarchy: Hierarchy) -> list[str]:
@@ -143,7 +145,7 @@ def summary(posterior: xr.DataTree) -> pd.DataFrame:
     values = np.concatenate(columns, -1)
     table = pd.DataFrame(rows, columns=["parameter", "subject"], dtype=object)
     table["mean"], table["sd"] = values.mean((0, 1)), values.std((0, 1))
-    table[["2.5%", "median", "97.5%"]] = np.quantile(values, [0.025, 0.5, 0.975], (0, 1)).T
+    table[["2.5%", "median", "97.5%"]] = np.quantile(values, INTERVAL[::2], (0, 1)).T
     if "posterior" in posterior:
         table["r_hat"], table["ess_bulk"] = r_hat_and_ess(values)
     return table

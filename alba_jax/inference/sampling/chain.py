@@ -28,6 +28,7 @@ from alba_jax.inference.sampling.transport import (
     residuals_after_move,
     transport,
 )
+from alba_jax.numerics.batch import zeros_like_shapes
 
 MOST_DRAWS = 25
 DEEPEST = 10
@@ -152,11 +153,9 @@ def run_chain(_: None, target: Target, job: Job) -> tuple[Draws, Trace]:
         )
 
     state = IntegratorState(job.position, None, 0 * job.position[0], 0 * job.position)
-    blank = _zeros(jax.eval_shape(_trajectory, rough, job.tuning, key, state, job.depths[0]))
+    blank = zeros_like_shapes(
+        jax.eval_shape(_trajectory, rough, job.tuning, key, state, job.depths[0])
+    )
     start = blank._replace(state=state), jnp.zeros_like(target.log_copies)
-    rows = _zeros(jax.eval_shape(describe, *start), MOST_DRAWS + 1)
+    rows = zeros_like_shapes(jax.eval_shape(describe, *start), MOST_DRAWS + 1)
     return lax.fori_loop(0, job.count + 1, add_row, (start, rows))[1]
-
-
-def _zeros(shapes: Any, *leading: int) -> Any:
-    return jax.tree.map(lambda x: jnp.zeros((*leading, *x.shape), x.dtype), shapes)

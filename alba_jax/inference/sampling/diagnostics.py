@@ -3,12 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from numpyro import diagnostics
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-Floats = NDArray[np.float64]
+from alba_jax.numerics.batch import Floats
 
 _NUMBERS_AT_ONCE = 2**20
 # Estimators of the ESS differ a little, and ArviZ's should meet the target too.
@@ -73,12 +72,8 @@ def r_hat_and_ess(values: Floats) -> tuple[Floats, Floats]:
             r_hat.append(np.maximum(*map(diagnostics.gelman_rubin, (bulk, tails))))
             size = bulk[..., 0].size
             # Chains that alternate can have any ESS at all, even a negative one.
-            ess.append(
-                1
-                / np.maximum(
-                    1 / diagnostics.effective_sample_size(bulk), 1 / (size * np.log10(size))
-                )
-            )
+            per_draw = 1 / diagnostics.effective_sample_size(bulk)
+            ess.append(1 / np.maximum(per_draw, 1 / (size * np.log10(size))))
     return np.concatenate(r_hat), np.concatenate(ess)
 
 

@@ -18,9 +18,8 @@ from alba_jax.inference.batches.runner import Runner
 from alba_jax.inference.sampling.diagnostics import Draws
 from alba_jax.inference.sampling.target import Position, Target
 from alba_jax.inference.sampling.transport import Surrogate, rough_variances, transport
+from alba_jax.numerics.batch import Floats
 from alba_jax.numerics.tiles import map_on_device
-
-Floats = NDArray[np.float64]
 
 _JITTER = 0.001
 _THINNING = 20

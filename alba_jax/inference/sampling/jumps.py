@@ -11,10 +11,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from numpy.typing import NDArray
 
-from alba_jax.distributions.box import Links
 from alba_jax.inference.sampling.target import Position, Target
+from alba_jax.model.box import Links
+from alba_jax.numerics.batch import Floats
 
 _WIDE = 0.5  # posterior sd on the linked scale
 _JUMPS = 4  # between trajectories
@@ -32,7 +32,7 @@ def no_ridges(shape: tuple[int, ...]) -> Ridges:
     return Ridges(np.zeros(shape, bool), np.zeros(shape), 0)
 
 
-def find_ridges(links: Links, linked: NDArray[np.float64]) -> Ridges:
+def find_ridges(links: Links, linked: Floats) -> Ridges:
     """From [draw, subject, coefficient], along each subject's widest bounded coefficient."""
     widths, natural = linked.std(0) * np.asarray(links.bends), np.asarray(_natural(links, linked))
     jumping = np.eye(widths.shape[1], dtype=bool)[widths.argmax(1)]

@@ -7,9 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.scipy.linalg import solve_triangular
-from numpy.typing import NDArray
 
-from alba_jax.distributions.box import Links
 from alba_jax.inference.sampling.target import Target
 from alba_jax.inference.sampling.transport import (
     Frame,
@@ -19,8 +17,8 @@ from alba_jax.inference.sampling.transport import (
     natural_change,
     split,
 )
-
-Floats = NDArray[np.float64]
+from alba_jax.model.box import Links
+from alba_jax.numerics.batch import Floats
 
 # Ridges are straightest in about this power of the natural values. A wide posterior reaches towards
 # its bound, where the likelihood is smooth only in the natural value itself.

@@ -9,7 +9,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from numpy.typing import NDArray
 from numpyro.distributions import biject_to
 
 from alba_jax.errors import InputError, listing
@@ -26,8 +25,7 @@ from alba_jax.inference.sampling.transport import (
     split,
 )
 from alba_jax.model.likelihood import log_likelihood_and_gradient
-
-Floats = NDArray[np.float64]
+from alba_jax.numerics.batch import Floats
 
 _STARTS = 4
 _PASSES = 3

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from numpy.typing import NDArray
 
 from alba_jax.inference.batches.devices import on_first_host, usable_cores
 from alba_jax.inference.batches.runner import Runner
@@ -12,12 +11,11 @@ from alba_jax.inference.sampling import chain
 from alba_jax.inference.sampling.chain import Trace, Tuning
 from alba_jax.inference.sampling.diagnostics import Draws
 from alba_jax.inference.sampling.jumps import find_ridges, no_ridges
-from alba_jax.inference.sampling.learning import refit
+from alba_jax.inference.sampling.learning import Lesson, refit
 from alba_jax.inference.sampling.target import Target
 from alba_jax.inference.sampling.transport import Surrogate, rough_variances, split
+from alba_jax.numerics.batch import Floats
 from alba_jax.numerics.tiles import on_cpu
-
-Floats = NDArray[np.float64]
 
 _DRAWS_A_STEP_SIZE = 5
 _DEEPEST_AT_FIRST = 6
@@ -73,6 +71,7 @@ class Nuts:
 
     def __init__(self, target: Target, surrogate: Surrogate, centre: Floats, chains: int) -> None:
         self._target, self._centre, self._chains = target, centre, chains
+        self._margin = _FAR_OUT * np.sqrt(len(centre))
         ridges = no_ridges(surrogate.frame.centre.shape)
         self._first = Tuning(surrogate, ridges, rough_variances(target), 0.2)
         depths = np.zeros(chain.MOST_DRAWS + 1, int)
@@ -106,12 +105,9 @@ class Nuts:
     def _settled(self, state: State, random: np.random.Generator) -> State:
         """A new surrogate moves the chains. Draw those that it has thrown far out to its centre."""
         position = np.array(state.position)
-        margin = _FAR_OUT * np.sqrt(position.shape[1])
         for shrinkage in (0.5, 0.5, 0.5, 0, 0):
-            energy = self._rows(state._replace(position=position), random, 0)[0].stats["energy"][
-                :, 0
-            ]
-            lost = energy > min(energy.min() + margin, chain.UNKNOWN_ENERGY / 2)
+            energy = self._at_start(state._replace(position=position), random)["energy"]
+            lost = energy > min(energy.min() + self._margin, chain.UNKNOWN_ENERGY / 2)
             if not lost.any():
                 break
             for index in np.flatnonzero(lost):
@@ -122,9 +118,19 @@ class Nuts:
                     position[index] = position[energy.argmin()]
         return state._replace(position=position)
 
-    def _highest_density(self, state: State) -> float:
-        stats = self._rows(state, np.random.default_rng(0), 0)[0].stats
-        return float(np.nan_to_num(stats["lp"][:, 0], nan=-np.inf).max())
+    def _at_start(self, state: State, random: np.random.Generator) -> dict[str, Floats]:
+        """Each chain's statistics where it stands."""
+        return {name: x[:, 0] for name, x in self._rows(state, random, 0)[0].stats.items()}
+
+    def _refitted(self, state: State, lessons: Lesson) -> State:
+        """Unless it misses the posterior, as it can where like subjects press on a wall."""
+        surrogate = refit(state.tuning.surrogate, self._target.hierarchy.links, lessons)
+        refitted = state.tuned(surrogate=surrogate)
+        new, old = (
+            np.nan_to_num(self._at_start(x, np.random.default_rng(0))["lp"], nan=-np.inf).max()
+            for x in (refitted, state)
+        )
+        return refitted if new > old - self._margin else state
 
     def warm_up(self, state: State, random: np.random.Generator) -> State:
         index = int(np.searchsorted(_WINDOW_ENDS, state.warmed, "right"))
@@ -158,11 +164,7 @@ class Nuts:
         widest = np.sqrt(variance / inverse_mass).max()
         if window.learns == "surrogate":
             split(self._target, inverse_mass).subjects[:] = 1
-            refitted = state.tuned(surrogate=refit(state.tuning.surrogate, links, seen.lesson))
-            # Where subjects hardly differ and press on a wall, a refit can miss the posterior.
-            margin = _FAR_OUT * np.sqrt(len(variance))
-            if self._highest_density(refitted) > self._highest_density(state) - margin:
-                state = refitted
+            state = self._refitted(state, seen.lesson)
         state = state.tuned(
             inverse_mass=inverse_mass, ridges=find_ridges(links, seen.lesson.linked)
         )

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from numpyro.distributions import biject_to
 from numpyro.infer.util import potential_energy
 
-from alba_jax.distributions.box import Box, Links
 from alba_jax.inference.fitting.problem import Problem, prepare
+from alba_jax.model.box import Box, Links
 from alba_jax.model.ceilings import Ceilings, find_ceilings
 from alba_jax.model.design import Structure
 from alba_jax.model.hierarchy import SUBJECTS, Group, Hierarchy, make_hierarchy
@@ -23,7 +23,7 @@ from alba_jax.model.likelihood import Packed, subject_log_likelihoods
 from alba_jax.model.model import Model
 from alba_jax.model.priors import CORRELATION
 from alba_jax.model.record import Record
-from alba_jax.numerics.batch import cast_floats
+from alba_jax.numerics.batch import Floats, cast_floats
 
 _KNEE = 0.1  # of a typical value, or of a unit of a log
 _MU_KNEE = 0.3
@@ -136,7 +136,7 @@ def make_target(problem: Problem) -> Target:
     return Target(problem.design.structure, hierarchy, *boxes, problem.packed, problem.log_copies)
 
 
-def _mu_box(hierarchy: Hierarchy, typical: NDArray[np.float64]) -> Box:
+def _mu_box(hierarchy: Hierarchy, typical: Floats) -> Box:
     supports = [hierarchy.priors[site].support for site in hierarchy.mu_sites]
     lower, upper = (
         np.array([getattr(support, name, default) for support in supports], float)
@@ -157,7 +157,7 @@ def _box(hierarchy: Hierarchy, upper: Array, guess: Array, typical: Array) -> Bo
     )
 
 
-def _walls(problem: Problem, varying: NDArray[np.intp]) -> NDArray[np.float64]:
+def _walls(problem: Problem, varying: NDArray[np.intp]) -> Floats:
     """A regression for t0 has a wall along one coefficient if its other terms are all folded in."""
     design, walls = problem.design, problem.walls.copy()
     positions = design.positions("t0")

@@ -18,10 +18,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.scipy.linalg import cho_solve, solve_triangular
-from numpy.typing import NDArray
 
-from alba_jax.distributions.box import Links
 from alba_jax.inference.sampling.target import Position, Target
+from alba_jax.model.box import Links
+from alba_jax.numerics.batch import Floats
 
 _MOST_NEWTON_STEPS = 100
 # Newton's method squares its error, and one more step follows.
@@ -76,7 +76,7 @@ def split(target: Target, flat: Any) -> Position:
     return Position(flat[:means], flat[means:group], flat[group:].reshape(target.box.centre.shape))
 
 
-def rough_variances(target: Target) -> NDArray[np.float64]:
+def rough_variances(target: Target) -> Floats:
     """Of the residuals, before any draws. Only the sds and correlations are not standardised."""
     variances = np.ones(n_dimensions(target))
     split(target, variances).spread[:] = 1 / (1 + 1.5 * len(target.box.centre))

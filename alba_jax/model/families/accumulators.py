@@ -13,16 +13,9 @@ from alba_jax import drifts
 from alba_jax.accumulators.drift_laws import POSITIVE_LAWS
 from alba_jax.distributions.accumulators import ALBA, LBA, LNR, RDM
 from alba_jax.distributions.base import DecisionDistribution
-from alba_jax.model.families.family import (
-    DURATION,
-    POSITIVE,
-    SCALE,
-    Family,
-    Floats,
-    Hints,
-    Parameter,
-)
+from alba_jax.model.families.family import DURATION, POSITIVE, SCALE, Family, Hints, Parameter
 from alba_jax.model.families.functions import Function
+from alba_jax.numerics.batch import Floats
 from alba_jax.rules.stopping import Rule
 
 _DRIFT = Parameter(typical=2.0, spread=2.0)

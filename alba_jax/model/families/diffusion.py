@@ -8,15 +8,8 @@ import numpy as np
 from jax import Array
 
 from alba_jax.distributions.diffusion import DDM
-from alba_jax.model.families.family import (
-    DURATION,
-    POSITIVE,
-    SCALE,
-    Family,
-    Floats,
-    Hints,
-    Parameter,
-)
+from alba_jax.model.families.family import DURATION, POSITIVE, SCALE, Family, Hints, Parameter
+from alba_jax.numerics.batch import Floats
 from alba_jax.rules.boundaries import VARIABILITIES
 
 _SHARE = POSITIVE._replace(highest=1, in_evidence_units=False)

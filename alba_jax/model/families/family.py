@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from alba_jax.distributions.base import DecisionDistribution
 from alba_jax.errors import InputError
+from alba_jax.numerics.batch import Floats
 from alba_jax.rules.members import Members
-
-Floats = NDArray[np.float64]
 
 
 class Parameter(NamedTuple):
