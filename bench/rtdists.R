@@ -81,7 +81,7 @@ diffusion_simulation <- function() {
   median(replicate(3, seconds(diffusion(rdiffusion, table$trials, table))))
 }
 
-# One simplex for each data set, on QMP. The table has a row a bin, and the starts as start_1, ...
+# One simplex, on QMP. The table has a row a bin, and the starts as start_1, ...
 qmp_fit <- function() {
   lba_cdf <- function(p, cell, rt) {
     v <- p[cell$difficulty[1]]
