@@ -4,7 +4,6 @@ Its tables' b is the gap between the start points and the threshold, which is ou
 """
 
 import numpy as np
-import numpyro.distributions as dist
 import pandas as pd
 from scipy.stats import truncnorm
 
@@ -39,16 +38,6 @@ TABLE_5 = pd.DataFrame(
     columns=["subject", "nu[easy]", "nu[hard]", "B", "A", "t0", "iota[easy]", "iota[hard]"],
 )
 BRIGHTNESS = {"easy": [8, 5, 3, 3], "hard": [8, 7, 2, 2]}
-# Appendix B: the centres and sds of the priors of the group means, behind those two tables.
-PRIORS_3 = {"nu": (1.5, 0.75), "iota": (2, 1), "B": (1, 0.5), "A": (2, 1), "t0": (0.25, 0.1)}
-PRIORS_5 = {"nu": (1.4, 0.7), "iota": (1, 0.5), "B": (0.5, 0.2), "A": (1, 0.5), "t0": (0.2, 0.1)}
-PRIORS_5_HARD = {"nu": (0.6, 0.3), "iota": (0.3, 0.15)}
-
-
-def hierarchy(means):
-    """Arguments of a model. The default priors of this group distribution's sds are the paper's."""
-    priors = {f"mu_{name}": dist.TruncatedNormal(*x, low=0) for name, x in means.items()}
-    return {"group": "truncated_normal", "priors": priors}
 
 
 def set_size_design(sizes, trials, subjects):

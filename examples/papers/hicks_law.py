@@ -30,7 +30,6 @@ def mean_rts():
 def main(arguments=None):
     chosen = parse(__doc__, arguments, comparing.PARTS, repeats=20)
     design, settings = designs.set_size_design([3, 5, 7, 9], 144, subjects=5)
-    settings |= designs.hierarchy(designs.PRIORS_3)
     models = {
         f"{rule} {variant}": alba.Model(
             "alba", *(f"{name} ~ C(set_size)" for name in names), rule=rule, **settings

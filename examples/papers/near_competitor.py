@@ -35,9 +35,7 @@ def mean_rts():
 
 def model(rule, variant):
     formulas = (f"{name} ~ display" for name in VARIANTS[variant])
-    hard = {f"{name}[hard]": designs.PRIORS_5_HARD[name] for name in VARIANTS[variant]}
-    settings = designs.hierarchy(designs.PRIORS_5 | hard)
-    return alba.Model("alba", *formulas, rule=rule, inputs=PATCHES, accuracy_only=True, **settings)
+    return alba.Model("alba", *formulas, rule=rule, inputs=PATCHES, accuracy_only=True)
 
 
 def main(arguments=None):
