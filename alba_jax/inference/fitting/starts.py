@@ -14,6 +14,7 @@ _CELL_JITTER = 0.2
 _PAST_GUESSES = 0.05  # a quantile
 _NEWTON_STEPS = 5
 _NUDGE = 1e-6
+_UNITS = np.geomspace(1e-3, 1e3, 140)  # of evidence, a tenth apart
 
 
 class Starts:
@@ -34,6 +35,7 @@ class Starts:
         self._reach = np.concatenate([np.abs(design.cells.matrices[x]).max((0, 1)) for x in names])
 
         self._evidence_unit = 1.0
+        self._ties_set_unit = bool(model.family.scale and model.ties and not model.scale_anchor)
         if anchor := model.scale_anchor:
             self._evidence_unit = anchor[1] / self._typical_values()[anchor[0]]
         self._typical = self._typical_values()
@@ -46,10 +48,20 @@ class Starts:
         guess = family.guess(Hints(random, attempt, *summary))
         guess |= {"lapse": np.full(len(subjects), LAPSE.typical)} if family.lapses else {}
         guess |= {name: guess[like] for name, like in family.added}
-        return {
-            name: value * (self._evidence_unit if family.parameters[name].in_evidence_units else 1)
-            for name, value in guess.items()
-        }
+        unit = self._unit_of_ties(guess) if self._ties_set_unit else self._evidence_unit
+        return self._in_unit(guess, unit)
+
+    def _in_unit(self, guess: dict[str, Floats], unit: Floats | float) -> dict[str, Floats]:
+        known = self._design.structure.family.parameters
+        return {name: x * unit ** known[name].in_evidence_units for name, x in guess.items()}
+
+    def _unit_of_ties(self, guess: dict[str, Floats]) -> Floats:
+        """For each guess, the unit in which it best obeys ties like v[mismatch] = 1 - v[match]."""
+        design, scaled = self._design, self._in_unit(guess, _UNITS[:, None])
+        values = np.stack([scaled[c.parameter] for c in design.coefficients], -1)
+        with np.errstate(all="ignore"):
+            ratios = with_ties(design.structure.tied, values, np) / values
+        return _UNITS[np.nansum(np.abs(ratios - 1), -1, where=values != 0).argmin(0)]
 
     def _typical_values(self) -> dict[str, float]:
         subjects = np.resize(np.arange(len(self._fastest)), max(200, len(self._fastest)))
