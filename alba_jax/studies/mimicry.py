@@ -91,4 +91,5 @@ class Landscape:
         return "\n".join(lines)
 
     def __repr__(self) -> str:
-        return f"{self.confusion.round(4)}\n{self.differences.round(2)}\n{self.summary()}"
+        tables = self.confusion.round(4), self.differences.round(2)
+        return "\n".join([*(x.to_string(index=False) for x in tables), self.summary()])

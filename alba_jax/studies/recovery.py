@@ -78,4 +78,5 @@ class Recovery:
 
     def __repr__(self) -> str:
         shown = ["parameter", "bias", "rmse", "correlation", "coverage_50", "coverage_95"]
-        return f"{self.model!r}\n{self.table[shown].round(3)}\n{self.summary()}"
+        table = self.table[shown].round(3).to_string(index=False)
+        return f"{self.model!r}\n{table}\n{self.summary()}"

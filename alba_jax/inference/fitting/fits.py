@@ -61,7 +61,7 @@ class Fits:
 
     def __repr__(self) -> str:
         shown = self.table[["subject", *self.parameters, "log_likelihood", "converged"]]
-        return f"{self.model!r}\n{shown.round(3)}"
+        return f"{self.model!r}\n{shown.round(3).to_string(index=False, max_rows=60)}"
 
     def summary(self) -> str:
         """A few lines on what was fitted, and on whatever needs a second look."""
