@@ -75,8 +75,10 @@ def test_criteria(posterior, trials, pointwise):
     best, tree = table.loc["true"], posterior.copy()
     tree["log_likelihood"] = pointwise.to_dataset()
     loo = arviz_stats.loo(tree, pointwise=True, reff=1.0)
+    # Versions of ArviZ differ in whether the variance behind their own error has ddof=1.
+    error = np.sqrt(300 * np.var(loo.elpd_i.values, ddof=1))
     np.testing.assert_allclose(
-        [best.elpd_loo, best.elpd_loo_se, best.p_loo], [loo.elpd, loo.se, loo.p]
+        [best.elpd_loo, best.elpd_loo_se, best.p_loo], [loo.elpd, error, loo.p]
     )
     values = pointwise.values.reshape(400, -1)
     lppd = np.log(np.exp(values).mean(0)).sum()

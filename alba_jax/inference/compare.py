@@ -114,7 +114,7 @@ def _compare_posteriors(posteriors: Mapping[str, Any], progress: bool) -> pd.Dat
 
 
 def _error_of_sum(terms: Floats) -> float:
-    return float(np.sqrt(len(terms) * terms.var()))
+    return float(np.sqrt(len(terms) * terms.var(ddof=1)))
 
 
 def _smoothed_weights(by_trial: Floats) -> tuple[Any, Any]:
